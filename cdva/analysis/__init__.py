@@ -1,0 +1,1 @@
+"""Benchmark metrics and the characterization of 2D CNN features."""
