@@ -1,0 +1,25 @@
+"""What a stream may hold. Writer and reader both enforce these, the reader before it allocates."""
+
+MAX_NUMBER = 2**56 - 1
+MAX_TIME_MS = 2**40 - 1
+MAX_PART_BYTES = 2**24
+MAX_STRING_BYTES = 4096
+MAX_SEGMENTS = 2**20
+MAX_SPANS = 2**20
+MAX_PICTURE_SIDE = 2**16 - 1
+
+MAX_BLOCKS = 64
+MAX_KEYFRAMES = 1024
+MAX_DEEP_DIMENSION = 8192
+MAX_DEEP_BITS = 16
+MAX_POINTS = 4096
+MAX_GRID_BITS = 8
+MAX_TRACKS = 1024
+MAX_TRACK_PICTURES = 2**16
+MAX_TRACK_SIDE = 128
+MAX_TRACK_LEVEL = 255
+
+# A block's load counts the values that it decodes to. Tying it to the block's size keeps a small file
+# from taking much memory or time.
+MAX_LOAD = 2**24
+MAX_LOAD_PER_BYTE = 1024
