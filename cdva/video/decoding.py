@@ -1,0 +1,230 @@
+"""One pass over a source: packets in, timed pictures out, faults noted."""
+
+import itertools
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from fractions import Fraction
+from typing import NamedTuple
+
+import av
+
+from cdva.video.shortcuts import Thinner, fast_options
+from cdva.video.sources import DECODER_LIMITS, Input, describe
+from cdva.video.streams import check_stated_size, choose_stream, is_image
+from cdva.video.timeline import Clock, Coverage
+
+MAX_BAD_PACKETS = 3000
+MAX_FAILED_READS = 100
+MAX_THREADS = 16
+
+_LONGEST_MATROSKA_OVERHEAD = 4096
+_JPEG_STREAM_SUFFIXES = (".mjpeg", ".mjpg")
+
+
+class Decoded(NamedTuple):
+    """A picture, its seconds from the first frame, and the shape of its pixels."""
+
+    time: float
+    picture: av.VideoFrame
+    pixel_aspect: Fraction
+
+
+class Decoder:
+    def __init__(self, source: Input, threads: int | None) -> None:
+        self._source = source
+        with ExitStack() as resources:
+            self._container = source.open(resources)
+            self._stream = choose_stream(self._container, source)
+            self._resources = resources.pop_all()
+        self._codec = self._stream.codec_context
+        self._codec.options = dict(DECODER_LIMITS)
+        # Frame threads only: slice threads turn off the concealment of damage, and so change the output.
+        self._codec.thread_type = "FRAME"
+        self._codec.thread_count = min(threads or _usable_cores(), MAX_THREADS)
+        self._format = self._container.format.name
+        self._is_image = is_image(self._container)
+        self._clock = Clock(self._container, self._stream)
+        self._pixel_aspect = self._stream.sample_aspect_ratio
+        self._size: tuple[int, int] | None = None
+        self._bad_packets = 0
+        self._count = 0
+        self._next_stamp = 0
+        self._last_ms = -1
+        self._zero: int | None = None
+        self.coverage = Coverage()
+        self.expected_duration = self._stated_duration()
+
+    @property
+    def offset(self) -> float:
+        """The container's own time of the first frame, in seconds."""
+        invented = self._clock.decoding_order_only or self._zero is None
+        return 0.0 if invented else self._clock.seconds(self._zero or 0)
+
+    @property
+    def is_still(self) -> bool:
+        return self._is_image and self._count == 1
+
+    @property
+    def seeks_exactly(self) -> bool:
+        """Whether the container has an index of true display times."""
+        indexed = self._format.startswith(("mov", "matroska"))
+        return indexed and not (self._clock.decoding_order_only or self._clock.spliced or self._is_image)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def seek(self, seconds: float) -> bool:
+        """Move to a keyframe near `seconds`, once the first frame is known, and tell whether that worked."""
+        assert self._zero is not None
+        try:
+            self._container.seek(self._zero + self._clock.ticks(seconds), stream=self._stream)
+        except (av.FFmpegError, OSError):
+            return False
+        self._clock = Clock(self._container, self._stream)
+        self.coverage = Coverage()
+        self._last_ms = -1
+        return True
+
+    def pictures(self, interval: float | None) -> Iterator[Decoded]:
+        """Decode in display order: everything, or enough for one frame every `interval` seconds."""
+        thinner = None
+        if interval is not None and not self._is_image:
+            self._codec.options |= fast_options(self._container, self._stream)
+            thinner = Thinner(self._stream, self._clock, interval)
+        first_packet = None
+        for packet in self._packets():
+            if first_packet is None:
+                first_packet = packet
+            if thinner is None or self._thin(packet, thinner):
+                yield from self._decode(packet)
+            if self._bad_packets >= MAX_BAD_PACKETS:
+                break
+        yield from self._decode(None)
+        self.coverage.finish()
+        if self._source.cut_off:
+            self.coverage.add_fault()
+        if not self._count:
+            if first_packet is not None:
+                check_stated_size(self._stream, first_packet, self._source)
+            raise self._source.error(self._why_no_frame())
+
+    def _thin(self, packet: av.Packet, thinner: Thinner) -> bool:
+        """Tell whether the decoder should get the packet."""
+        spare = thinner.can_spare(packet)
+        if spare:
+            self.coverage.add_skipped(*map(self._clock.seconds, (packet.pts or 0, packet.duration or 0)))
+        if thinner.decoder_skips:
+            self._codec.skip_frame = "NONREF" if spare else "DEFAULT"
+        return thinner.decoder_skips or not spare
+
+    def _packets(self) -> Iterator[av.Packet]:
+        """Yield the video's packets with continuous times."""
+        packets = self._demux()
+        if self._format.endswith("_pipe") and not self._source.name.lower().endswith(_JPEG_STREAM_SUFFIXES):
+            # What follows a photo in its file is a preview, a gain map or a depth map.
+            packets = itertools.islice(packets, 1)
+        read_up_to = None
+        bytes_lost = False
+        for packet in packets:
+            # The Matroska demuxer jumps over damage silently, which shows only in the byte positions.
+            if self._format.startswith("matroska") and packet.pos is not None:
+                bytes_lost |= read_up_to is not None and packet.pos - read_up_to > _LONGEST_MATROSKA_OVERHEAD
+                laced = read_up_to is not None and packet.pos < read_up_to
+                read_up_to = (read_up_to if laced else packet.pos) + packet.size
+            if packet.stream_index != self._stream.index:
+                continue
+            self._clock.restamp(packet)
+            if packet.is_corrupt or bytes_lost:
+                stamp = packet.dts if packet.pts is None else packet.pts
+                self.coverage.add_fault(None if stamp is None else self._clock.seconds(stamp))
+                bytes_lost = False
+            # Outside broadcast formats a corrupt packet is a cut one, and failing on it while the decoder
+            # drains would lose the frames that it still holds.
+            if not packet.is_corrupt or self._clock.may_leap or self._is_image:
+                yield packet
+
+    def _demux(self) -> Iterator[av.Packet]:
+        """Yield the packets of all streams, reading on after a failure."""
+        failures = 0
+        while failures < MAX_FAILED_READS:
+            try:
+                for packet in self._container.demux():
+                    self._source.raise_deferred()
+                    # An empty packet would tell the decoder that the stream has ended.
+                    if packet.size:
+                        failures = 0
+                        yield packet
+                return
+            except (av.FFmpegError, OSError) as error:
+                self._source.raise_deferred()
+                self._note_failure(error)
+                if not isinstance(error, av.InvalidDataError):
+                    return
+                failures += 1
+
+    def _decode(self, packet: av.Packet | None) -> Iterator[Decoded]:
+        try:
+            pictures = self._codec.decode(packet)
+        except av.FFmpegError as error:
+            self._note_failure(error)
+            self._bad_packets += 1
+            return
+        for picture in pictures:
+            self._bad_packets = 0
+            yield Decoded(self._place(picture), picture, self._aspect_of(picture))
+
+    def _note_failure(self, error: av.FFmpegError | OSError) -> None:
+        if isinstance(error, MemoryError):
+            raise self._source.error("out of memory") from error
+        if not isinstance(error, av.FFmpegError) and not self._count:
+            raise self._source.error(describe(error)) from error
+        self.coverage.add_fault()
+
+    def _place(self, picture: av.VideoFrame) -> float:
+        """Put a picture on the timeline, and return its seconds from the first one."""
+        stamp = picture.dts if self._clock.decoding_order_only else picture.pts
+        if stamp is None:
+            stamp = self._next_stamp
+        self._next_stamp = stamp + picture.duration
+        if self._zero is None:
+            self._zero = stamp
+            if self._clock.untimed and not self._is_image:
+                warning = self._source.error("no timestamps; times are counted from frame durations")
+                logging.getLogger("cdva").warning("%s", warning)
+        time = self._clock.seconds(stamp - self._zero)
+        if round(time * 1000) <= self._last_ms:
+            time = (self._last_ms + 1) / 1000
+        self._last_ms = round(time * 1000)
+        self._count += 1
+        if picture.is_corrupt:
+            self.coverage.add_fault()
+        duration = max(self._clock.seconds(picture.duration), 0.001)
+        self.coverage.add_frame(self._clock.seconds(self._zero) + time, duration)
+        return time
+
+    def _aspect_of(self, picture: av.VideoFrame) -> Fraction:
+        # The container's ratio overrides the codec's, but speaks only of the first picture size.
+        size = picture.width, picture.height
+        if self._size not in (None, size):
+            self._pixel_aspect = self._codec.sample_aspect_ratio
+        self._size = size
+        return self._pixel_aspect or Fraction(1)
+
+    def _stated_duration(self) -> float | None:
+        if self._stream.duration and self._stream.duration > 0:
+            return self._clock.seconds(self._stream.duration)
+        duration = self._container.duration
+        return duration / av.time_base if duration and duration > 0 else None
+
+    def _why_no_frame(self) -> str:
+        if self._source.cut_off:
+            return "no decodable frame; the file is cut off"
+        if self._format.startswith("mov") and not self._source.seekable:
+            return "no decodable frame; an MP4 with its index at the end cannot be read from a pipe"
+        return "no decodable frame"
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,132 @@
+"""A decoded frame, and its upright RGB picture at any size."""
+
+import threading
+from functools import lru_cache
+from typing import NamedTuple
+
+import av
+import cv2
+import numpy as np
+from av.sidedata.sidedata import SideDataContainer
+from av.video.plane import VideoPlane
+from av.video.reformatter import ColorPrimaries, ColorRange, Interpolation, VideoReformatter
+
+from cdva.video import colour
+from cdva.video.decoding import Decoded
+
+_MOST_ANAMORPHIC = 8
+_EXACT_AREA = (
+    Interpolation.AREA
+    | Interpolation.FULL_CHR_H_INP
+    | Interpolation.FULL_CHR_H_INT
+    | Interpolation.ACCURATE_RND
+)
+
+
+class _Orientation(NamedTuple):
+    """What makes a stored picture upright: a transposition, then a step of 1 or -1 along each axis."""
+
+    transposed: bool = False
+    column_step: int = 1
+    row_step: int = 1
+
+
+class Frame:
+    """A frame at `time` seconds from the first, `width` by `height` when upright and with square pixels.
+
+    It stays valid after the next one is read, and may be handed to another thread.
+    """
+
+    def __init__(self, decoded: Decoded, index: int) -> None:
+        self.time = decoded.time
+        self.index = index
+        self._picture = picture = decoded.picture
+        self._orientation = _orientation_of(picture)
+        # Scaling blanks these tags on the picture while it runs, so they are read beforehand.
+        self._transfer = picture.color_trc
+        self._wide_gamut = picture.color_primaries != ColorPrimaries.BT709
+        self._scaling = threading.Lock()
+        plausible = 1 / _MOST_ANAMORPHIC <= decoded.pixel_aspect <= _MOST_ANAMORPHIC
+        width = max(1, round(picture.width * decoded.pixel_aspect)) if plausible else picture.width
+        self.width, self.height = self._turn(width, picture.height)
+
+    def rgb(self, width: int, height: int) -> np.ndarray:
+        """Return the whole upright picture, area-scaled, as contiguous uint8 (height, width, 3) SDR RGB."""
+        if width < 1 or height < 1:
+            raise ValueError(f"a picture cannot measure {width}x{height}")
+        pixels = self._stored_rgb(*self._turn(width, height))
+        transposed, column_step, row_step = self._orientation
+        if transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return np.ascontiguousarray(pixels[::row_step, ::column_step])
+
+    def _turn(self, width: int, height: int) -> tuple[int, int]:
+        return (height, width) if self._orientation.transposed else (width, height)
+
+    def _stored_rgb(self, width: int, height: int) -> np.ndarray:
+        layout = self._picture.format
+        is_hdr = self._transfer in (colour.PQ, colour.HLG)
+        has_alpha = layout.has_palette or any(component.is_alpha for component in layout.components)
+        if has_alpha or layout.is_rgb or len(layout.components) < 3 or layout.name.startswith("xyz"):
+            pixels = _over_white(self._scale(width, height, "rgba", _EXACT_AREA))
+            return (
+                colour.tone_map(np.float32(1) * pixels, self._transfer, self._wide_gamut)
+                if is_hdr
+                else pixels
+            )
+        # Scaling comes first, so that colour is converted on few pixels.
+        yuv = self._scale(width, height, "yuv444p16le" if is_hdr else "yuv444p", Interpolation.AREA)
+        full_range = self._picture.color_range == ColorRange.JPEG
+        if not is_hdr:
+            return cv2.transform(yuv, colour.yuv_to_rgb_matrix(self._picture.colorspace, full_range))
+        matrix = colour.BT2020_MATRIX if self._wide_gamut else self._picture.colorspace
+        signal = cv2.transform(yuv * np.float32(1 / 256), colour.yuv_to_rgb_matrix(matrix, full_range))
+        return colour.tone_map(signal, self._transfer, self._wide_gamut)
+
+    def _scale(self, width: int, height: int, layout: str, method: Interpolation) -> np.ndarray:
+        """Return the stored picture as (height, width, channels) in the pixel format `layout`."""
+        picture = self._picture
+        # swscale would scale the two fields apart and weave them again, so one field is taken instead.
+        rows = picture.height if picture.interlaced_frame else height
+        reformatter = _reformatter(threading.get_ident(), width, rows)
+        with self._scaling:
+            scaled = reformatter.reformat(picture, width, rows, layout, interpolation=method, threads=1)
+        if layout == "rgba":
+            pixels = scaled.to_ndarray()
+        else:
+            depth = np.uint8 if layout == "yuv444p" else np.uint16
+            pixels = cv2.merge([_plane_array(plane, depth) for plane in scaled.planes])
+        if picture.interlaced_frame:
+            return cv2.resize(pixels[::2], (width, height), interpolation=cv2.INTER_AREA)
+        return pixels
+
+
+@lru_cache(maxsize=32)
+def _reformatter(thread: int, width: int, height: int) -> VideoReformatter:
+    """One for each thread and size, as setting one up costs more than using it."""
+    return VideoReformatter()
+
+
+def _plane_array(plane: VideoPlane, depth: type[np.unsignedinteger]) -> np.ndarray:
+    rows = np.frombuffer(plane, depth).reshape(plane.height, -1)  # type: ignore[call-overload]
+    return rows[:, : plane.width]
+
+
+def _over_white(rgba: np.ndarray) -> np.ndarray:
+    if rgba[..., 3].min() == 255:
+        return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+    opacity = rgba[..., 3:] / np.float32(255)
+    return (rgba[..., :3] * opacity + 255 * (1 - opacity) + 0.5).astype(np.uint8)
+
+
+def _orientation_of(picture: av.VideoFrame) -> _Orientation:
+    """Read the display matrix, in which FFmpeg also gives the EXIF orientation, to the nearest right angle."""
+    # The picture's own side_data would form a reference cycle, and keep its pixels until a collection.
+    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")
+    if matrix is None:
+        return _Orientation()
+    # The stored point (x, y) is shown at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32, 5).tolist()
+    transposed = abs(b) + abs(c) > abs(a) + abs(d)
+    across, down = (c, b) if transposed else (a, d)
+    return _Orientation(transposed, -1 if across < 0 else 1, -1 if down < 0 else 1)

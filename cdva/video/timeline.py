@@ -1,0 +1,138 @@
+"""One continuous clock for a stream, and the stretches of it that decoded."""
+
+import heapq
+import math
+from collections import deque
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+from av.video.stream import VideoStream
+
+# In a broadcast format a longer leap is a splice. The ffmpeg command draws the line at the same place.
+LONGEST_BROADCAST_HOLD = 10.0
+_LONGEST_JITTER = 0.5
+_FAULT_REACH = 2.0
+_DEFAULT_RATE = 25
+
+
+class Clock:
+    """Rewrites the timestamps of packets, in decoding order, so that they run on over wraps and splices.
+
+    Where the container knows only the decoding order, packets lose their `pts`. A frame's time is then the
+    `dts` at which the decoder lets it out, which is in display order.
+    """
+
+    def __init__(self, container: InputContainer, stream: VideoStream) -> None:
+        assert stream.time_base is not None
+        self._numerator, self._denominator = stream.time_base.as_integer_ratio()
+        flags = Flags(container.format.flags)
+        self.may_leap = bool(flags & Flags.ts_discont)
+        self.untimed = bool(flags & Flags.no_timestamps)
+        self.decoding_order_only = self.untimed or container.format.name == "avi"
+        self.spliced = False
+        rate = stream.guessed_rate or stream.average_rate or _DEFAULT_RATE
+        self._duration = max(1, round(1 / (rate * stream.time_base)))
+        self._shift = 0
+        self._last_dts: int | None = None
+        self._latest: int | None = None
+        self._end = 0
+
+    def seconds(self, ticks: int) -> float:
+        return ticks * self._numerator / self._denominator
+
+    def ticks(self, seconds: float) -> int:
+        return round(seconds * self._denominator / self._numerator)
+
+    def restamp(self, packet: av.Packet) -> None:
+        if packet.duration and packet.duration > 0:
+            self._duration = packet.duration
+        packet.duration = self._duration
+        if packet.is_discard:
+            return
+        if self._latest is None and packet.pts is None:
+            self.decoding_order_only = True
+            self.untimed |= packet.dts is None
+        if self.decoding_order_only:
+            packet.pts = None
+            if self.untimed or packet.dts is None:
+                packet.dts = self._end - self._shift
+        shown = packet.dts if packet.pts is None else packet.pts
+        if shown is None:
+            self._end += self._duration
+            return
+        if self._is_splice(packet, shown + self._shift):
+            self._shift = self._end - shown
+            self.spliced = True
+        shown += self._shift
+        if self._latest is None or shown >= self._latest:
+            self._latest, self._end = shown, shown + self._duration
+        if packet.pts is not None:
+            packet.pts = shown
+        if packet.dts is not None:
+            packet.dts = self._last_dts = packet.dts + self._shift
+
+    def _is_splice(self, packet: av.Packet, shown: int) -> bool:
+        if self._latest is None:
+            return False
+        if shown >= self._latest:
+            return self.may_leap and self.seconds(shown - self._end) > LONGEST_BROADCAST_HOLD
+        # B frames are shown before the latest frame too, but a keyframe never is.
+        if packet.is_keyframe:
+            return True
+        if packet.dts is None or self._last_dts is None:
+            return False
+        return self.seconds(self._last_dts - packet.dts - self._shift) > _LONGEST_JITTER
+
+
+class Coverage:
+    """The stretches that decoded, in seconds on the clock.
+
+    A gap between frames is a hole only if a fault lies near it. Otherwise the frame before it is held.
+    """
+
+    def __init__(self) -> None:
+        self.damaged = False
+        self._spans: list[list[float]] = []
+        self._skipped: list[tuple[float, float]] = []
+        self._faults: deque[float] = deque(maxlen=256)
+
+    def add_fault(self, time: float | None = None) -> None:
+        """Note damage at `time`, or else just after the last frame."""
+        self.damaged = True
+        if time is None and self._spans:
+            time = self._spans[-1][1]
+        if time is not None and time not in self._faults:
+            self._faults.append(time)
+
+    def add_skipped(self, time: float, duration: float) -> None:
+        """Note a frame that was left out on purpose, in any order."""
+        heapq.heappush(self._skipped, (time, duration))
+
+    def add_frame(self, time: float, duration: float) -> None:
+        """Note a decoded frame, in display order."""
+        self._absorb_skipped(time)
+        if self._spans and not self._is_hole(time, duration):
+            self._spans[-1][1] = time + duration
+        else:
+            self._spans.append([time, time + duration])
+
+    def finish(self) -> None:
+        self._absorb_skipped(math.inf)
+
+    def spans_ms(self) -> tuple[tuple[int, int], ...]:
+        """Return the stretches in milliseconds from the first frame."""
+        zero = self._spans[0][0] if self._spans else 0
+        return tuple((round((start - zero) * 1000), round((end - zero) * 1000)) for start, end in self._spans)
+
+    def _absorb_skipped(self, before: float) -> None:
+        while self._skipped and self._skipped[0][0] < before:
+            time, duration = heapq.heappop(self._skipped)
+            if self._spans and not self._is_hole(time, duration):
+                self._spans[-1][1] = max(self._spans[-1][1], time + duration)
+
+    def _is_hole(self, time: float, duration: float) -> bool:
+        end = self._spans[-1][1]
+        return time - end > duration / 2 and any(
+            end - _FAULT_REACH <= fault <= time + _FAULT_REACH for fault in self._faults
+        )

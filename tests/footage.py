@@ -1,0 +1,104 @@
+"""Generated footage, and the means to write and read it."""
+
+import itertools
+import os
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+from cdva.video import open_video
+
+
+def texture(seed, width, height):
+    """A picture with smooth colour and many sharp shapes, different for every seed."""
+    random = np.random.default_rng(seed)
+    coarse = random.integers(40, 216, (height // 40 + 2, width // 40 + 2, 3), np.uint8)
+    picture = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+    for _ in range(width * height // 500):
+        centre = random.integers(0, (width, height))
+        colour = random.integers(0, 256, 3).tolist()
+        if random.random() < 0.4:
+            cv2.circle(picture, centre.tolist(), int(random.integers(2, 9)), colour, -1, cv2.LINE_AA)
+        else:
+            corners = (centre + random.integers(-14, 15, (3, 2))).astype(np.int32)
+            cv2.fillPoly(picture, [corners], colour, cv2.LINE_AA)
+    return picture
+
+
+def scene(seed=0, seconds=2.0, rate=25, size=(320, 180)):
+    """One shot as a list of RGB arrays: a camera pans over a texture while a patch moves across it.
+
+    The picture depends on the seed, the size and the time alone, so other rates show the same footage.
+    """
+    width, height = size
+    world = texture(seed, 2 * width, 2 * height)
+    patch = texture(seed + 1_000_003, max(width // 5, 1), max(height // 4, 1))
+    phases = np.random.default_rng(seed).uniform(0, 2 * np.pi, 4)
+    pictures = []
+    for number in range(round(seconds * rate)):
+        pan_x, pan_y, x, y = (
+            1 + np.sin(phases + np.array([0.37, 0.23, 1.1, 0.83]) * number / float(rate))
+        ) / 2
+        shift = np.array([[1, 0, -pan_x * width], [0, 1, -pan_y * height]])
+        picture = cv2.warpAffine(world, shift, size, borderMode=cv2.BORDER_REFLECT)
+        left, top = int(x * (width - patch.shape[1])), int(y * (height - patch.shape[0]))
+        picture[top : top + patch.shape[0], left : left + patch.shape[1]] = patch
+        pictures.append(picture)
+    return pictures
+
+
+def write_video(
+    path,
+    pictures,
+    rate=25,
+    codec="libx264",
+    options=None,
+    *,
+    pix_fmt="yuv420p",
+    times=None,
+    format=None,
+    container_options=None,
+    prepare=None,
+):
+    """Encode RGB arrays, and return `path`.
+
+    `times` gives each picture's seconds, for a variable rate. `prepare(container, stream)` may set tags or
+    add streams before the first picture.
+    """
+    pictures = iter(pictures)
+    first = next(pictures)
+    rate = Fraction(rate).limit_denominator(1001)
+    defaults = {
+        "libx264": {"preset": "veryfast", "crf": "18"},
+        "libx265": {"preset": "ultrafast", "crf": "18", "x265-params": "log-level=none"},
+        "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "crf": "20", "b": "0"},
+    }.get(codec, {"b": "2M"})
+    with av.open(f"file:{os.fspath(path)}", "w", format, container_options=container_options) as container:
+        stream = container.add_stream(codec, rate, defaults | (options or {}))
+        stream.height, stream.width = first.shape[:2]
+        stream.pix_fmt = pix_fmt
+        stream.codec_context.thread_count = 1
+        stream.codec_context.time_base = time_base = 1 / rate if times is None else Fraction(1, 1000)
+        if prepare:
+            prepare(container, stream)
+        for number, picture in enumerate(itertools.chain([first], pictures)):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts = number if times is None else round(times[number] * 1000)
+            frame.time_base = time_base
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path
+
+
+def read_frames(source, size=None, interval=None, limit=None):
+    """Return a clip's frames as RGB arrays, at `size` (width, height) or at their own."""
+    with open_video(source) as video:
+        frames = itertools.islice(video.frames(interval), limit)
+        return [frame.rgb(*(size or (frame.width, frame.height))) for frame in frames]
+
+
+def rms(first, second):
+    """The root mean square difference of two pictures, or of two lists of them."""
+    return float(np.sqrt(np.mean((np.asarray(first, np.float32) - np.asarray(second, np.float32)) ** 2)))
