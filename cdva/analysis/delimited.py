@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from cdva.errors import CdvaError
@@ -198,7 +198,7 @@ def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | 
     """Write a CSV file. Text that a spreadsheet would run gets an apostrophe, which `Row.text` takes off."""
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    for row in (header, *rows):
+    for row in chain([header] if header else [], rows):
         writer.writerow(
             f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row
         )
