@@ -1,5 +1,6 @@
 """Last FC, MAC and R-MAC features, all three from one pass of a pretrained 2D network."""
 
+import hashlib
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from torch.nn.functional import normalize
 
 from cdva.errors import ModelError
 from cdva.features.weights import WEIGHTS_VARIABLE, timm_network
+from cdva.video import Frame
 
 GOOGLENET = "googlenet"
 REGION_SCALES = 3
@@ -94,6 +96,12 @@ def rmac(maps: torch.Tensor) -> torch.Tensor:
     return normalize(torch.stack([mac(maps[:, :, y, x]) for y, x in regions(maps.shape[-1])]).sum(dim=0))
 
 
+def _digest(module: torch.nn.Module) -> str:
+    """Tell weights apart by a few values of each layer."""
+    values = torch.cat([layer.detach().flatten()[:16].float() for layer in module.parameters()])
+    return hashlib.sha256(values.numpy().tobytes()).hexdigest()
+
+
 class NetworkDescriber:
     """Describes whole frames, squeezed to the network's square."""
 
@@ -102,20 +110,20 @@ class NetworkDescriber:
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         # Several times faster where the processor has the instructions, and far slower where it has not.
         self._bfloat16 = self._device == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        self.identity = repr((name, _digest(self._backbone.module), self._bfloat16))
         for layer in self._backbone.module.to(self._device).modules():
             if type(layer) is torch.nn.Conv2d:
                 # Autocast would convert the weights again for every batch.
                 weight = layer.weight.data.to(torch.bfloat16 if self._bfloat16 else torch.float32)
                 layer.weight.data = weight.contiguous(memory_format=torch.channels_last)
 
-    def size(self, width: int, height: int) -> tuple[int, int]:
-        return self._backbone.side, self._backbone.side
+    def prepare(self, frame: Frame) -> np.ndarray:
+        return frame.rgb(self._backbone.side, self._backbone.side)
 
     def describe(self, pictures: list[np.ndarray]) -> dict[str, np.ndarray]:
         backbone = self._backbone
-        batch = (np.stack(pictures) / np.float32(255) - np.float32(backbone.mean)) / np.float32(
-            backbone.deviation
-        )
+        mean, deviation = np.array([backbone.mean, backbone.deviation], np.float32)
+        batch = (np.stack(pictures) / np.float32(255) - mean) / deviation
         with torch.inference_mode():
             with torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
                 maps, last = backbone.run(torch.from_numpy(batch).to(self._device).permute(0, 3, 1, 2))
