@@ -48,7 +48,7 @@ VSC2022 = {
     "results.csv": f"{VSC_HEADER},score\n1,1,0,10,0,5,0.9\n3,1,0,10,0,10,0.8\n2,2,0,10,0,10,0.7\n",
 }
 MPEG = {
-    "pairs.csv": "query,reference,match,start,end\nq.mp4,a.mp4,1,10,20\np.mp4,b.mp4,1,,\n"
+    "pairs.csv": "query,reference,match,start,end\nq.mp4,a.mp4,1,10,20\np.mp4,b.mp4,1.0,,\n"
     "q.mp4,b.mp4,0,,\np.mp4,a.mp4,0,,\n",
     "Timing.GT.csv": "id, videoID, type, start, end\n1,p.mp4,2,0,8 \n",
     "results.csv": "id,queryName,referenceName,score,firstMatchTime,lastMatchTime\n"
@@ -303,6 +303,7 @@ GOOD_LINE = line("q.mp4", "a.mp4", 0.5)
         ("vcsl", '{\n"de": []}', r':2: .* cannot be read as "query-reference"'),
         ("vcsl", line("d", "e", 1, (5, 1, 0, 1)), r":1: .* ends before it starts"),
         ("vcdb", "\na,b,00:00:01,00:00:02,3,00:00:04", r":2: second start is '3'"),
+        ("vcdb", "Run 3\n", r":1: each row should hold first video, second video"),
         ("vsc2022", "query_id,ref_id\n1,1\n", r":1: the header lacks score"),
         ("vsc2022", "query_id,ref_id,score,query_start\n1,1,1,1\n", r":1: the header lacks query_end"),
         ("vsc2022", "query_id,ref_id,score\n1,1,0.5\nQ000001,1,0.6\n", r":3: the pair .* is given twice"),

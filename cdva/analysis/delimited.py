@@ -191,7 +191,10 @@ def read_headless_rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
     text = read_text(path)
     delimiter = max(_DELIMITERS, key=text.count)
     positions = {column: position for position, column in enumerate(columns)}
-    return _rows(_Table(path, text, delimiter, positions), 0, len(columns))
+    for row in _rows(_Table(path, text, delimiter, positions), 0, len(columns)):
+        if not all(map(row.has, columns)):
+            raise row.error(f"each row should hold {', '.join(columns)}, with no title or header above")
+        yield row
 
 
 def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:

@@ -20,7 +20,7 @@ _ALIASES = {
     **dict.fromkeys(("reference", "referenceID", "refID", "matchingReferenceID"), "referenceName"),
 }
 _TIMING_FILE = "Timing.GT.csv"
-_ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_ANSWERS = {1: True, "true": True, "yes": True, 0: False, "false": False, "no": False}
 
 
 def _pair(row: Row) -> Pair:
@@ -36,10 +36,11 @@ def _span(row: Row, start: str, end: str) -> Span | None:
 
 
 def _is_match(row: Row) -> bool:
-    answer = row.text("match") if row.in_header("match") else "yes"
-    if answer.lower() not in _ANSWERS:
-        raise row.error(f"match is {answer!r}; write 1 or 0")
-    return _ANSWERS[answer.lower()]
+    text = row.text("match") if row.in_header("match") else "yes"
+    answer = row.number("match") if text[0].isdecimal() else text.lower()
+    if answer not in _ANSWERS:
+        raise row.error(f"match is {text!r}; write 1 or 0")
+    return _ANSWERS[answer]
 
 
 def _read_timing(path: Path) -> dict[str, Span | None]:
