@@ -6,7 +6,7 @@ A coder is one int64 array, which is what numba passes fastest: registers, then 
 of the stream in each further element.
 """
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,15 @@ from cdva.codec.fields import FormatError, check_range
 from cdva.codec.limits import MAX_LOAD, MAX_LOAD_PER_BYTE
 
 # Kernels allocate nothing, so they run without reference counts, which would cost more than the coding.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-kernel: Callable[[Callable], Any] = njit(cache=True, **_OPTIONS)
-subroutine: Callable[[Callable], Any] = njit(no_cpython_wrapper=True, **_OPTIONS)
-inlined: Callable[[Callable], Any] = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+_compile: Any = partial(njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+kernel = _compile(cache=True)
+subroutine = _compile(no_cpython_wrapper=True)
+inlined = _compile(no_cpython_wrapper=True, forceinline=True)
+instruction: Any = intrinsic
 
 # _LOW is the interval's lower end when encoding, and the stream's distance above it when decoding.
 _ENCODING, _LOW, _RANGE, _POSITION, _CONTEXTS = range(5)
-_MAX_CONTEXTS = 4096
+_MAX_CONTEXTS = 1024
 _DATA = _CONTEXTS + _MAX_CONTEXTS
 _WINDOW_BYTES = 4
 _MIN_RANGE = 1 << 24
@@ -83,7 +84,7 @@ def checked_array(what: str, values: np.ndarray, shape: tuple[int, ...], low: in
     return values
 
 
-@intrinsic
+@instruction
 def bit_length(typing_context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         zeros = builder.ctlz(arguments[0], context.get_constant(types.boolean, False))
@@ -120,7 +121,7 @@ def code_bit(coder: np.ndarray, context: int, value: int) -> int:
     slot = np.uint64(_CONTEXTS + context)  # An unsigned index spares the test for a negative one.
     chance, uses = coder[slot] >> 8, coder[slot] & 0xFF
     split = coder[_RANGE] * chance >> 16
-    bit = np.int64(value != 0 if is_encoding(coder) else coder[_LOW] < split)
+    bit = int(value != 0 if is_encoding(coder) else coder[_LOW] < split)
     rate = _RATES[uses]
     chance += (0x10000 - chance) * rate >> 16 if bit else -(chance * rate >> 16)
     coder[slot] = chance << 8 | min(uses + 1, _MAX_USES)
@@ -162,12 +163,18 @@ def code_unsigned(coder: np.ndarray, contexts: int, value: int) -> int:
 
 
 @inlined
-def code_signed(coder: np.ndarray, contexts: int, value: int) -> int:
+def code_signed_apart(coder: np.ndarray, contexts: int, magnitude_contexts: int, value: int) -> int:
+    """Code whether it is 0 and its sign in two contexts, and its magnitude in a set that may be shared."""
     if not code_bit(coder, contexts, value):
         return 0
     negative = code_bit(coder, contexts + 1, int(value < 0))
-    magnitude = 1 + code_unsigned(coder, contexts + 2, abs(value) - 1)
+    magnitude = 1 + code_unsigned(coder, magnitude_contexts, abs(value) - 1)
     return -magnitude if negative else magnitude
+
+
+@subroutine
+def code_signed(coder: np.ndarray, contexts: int, value: int) -> int:
+    return code_signed_apart(coder, contexts, contexts + 2, value)
 
 
 @inlined

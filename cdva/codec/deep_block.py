@@ -27,7 +27,7 @@ def _code_block(coder: np.ndarray, values: np.ndarray, bits: int, representative
             base, context = (1 << bits) >> 1, 0
             if step:
                 anchor, near = np.int64(values[representative, index]), np.int64(values[neighbour, index])
-                base = (3 * near + anchor + 2) >> 2
+                base = int(3 * near + anchor + 2) >> 2
                 context = 1 if neighbour == representative else 2 + (near != anchor)
             value = np.int64(values[frame, index])
             if bits == 1:

@@ -23,3 +23,10 @@ MAX_TRACK_LEVEL = 255
 # from taking much memory or time.
 MAX_LOAD = 2**24
 MAX_LOAD_PER_BYTE = 1024
+
+MIN_BUDGET_MS = 4000
+
+
+def budget(operating_point: int, duration_ms: int) -> int:
+    """Return the bytes that a video of this length may take. A longer file is still a valid one."""
+    return operating_point * 1024 * max(duration_ms, MIN_BUDGET_MS) // 1000

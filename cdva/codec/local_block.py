@@ -21,7 +21,6 @@ from cdva.codec.arithmetic import (
     kernel,
     start_decoding,
     start_encoding,
-    subroutine,
 )
 from cdva.codec.fields import Cursor, FormatError, pack_numbers
 from cdva.codec.limits import MAX_GRID_BITS, MAX_POINTS
@@ -84,7 +83,7 @@ def _code_predicted_levels(coder: np.ndarray, levels: np.ndarray, parent: np.nda
     return surprise
 
 
-@subroutine
+@inlined
 def _code_change(coder: np.ndarray, field: int, change: int) -> int:
     return code_signed(coder, _CHANGE + field * SIGNED_CONTEXTS, change)
 

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-from cdva.codec.arithmetic import bit_length, coding_step, kernel
+from cdva.codec.arithmetic import bit_length, coding_step, instruction, kernel
 
 NO_PARENT = -1
 
@@ -18,7 +17,7 @@ _SAVED_PER_ELEMENT = 4
 _SAVED_PER_POINT = 24
 
 
-@intrinsic
+@instruction
 def _popcount(typing_context: Any, value: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, words: builder.ctpop(words[0])
 

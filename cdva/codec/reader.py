@@ -223,7 +223,8 @@ def recover(path: str | os.PathLike[str]) -> Descriptor:
     name = os.fspath(path)
     with _open(path) as file, _naming_faults(name):
         stream = _Stream(file, name)
-        trailer, directory = None, []
+        trailer = None
+        directory: list[DirectoryEntry] = []
         try:
             trailer, directory = stream.trailer()
         except FormatError:

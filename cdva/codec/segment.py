@@ -161,5 +161,5 @@ def decode_segment(head: SegmentHead, payloads: Mapping[Block, bytes], model: Mo
         if Block.TRACK in payloads:
             tracks = track_block.decode(payloads[Block.TRACK], head.start_ms)
     rows = zip(head.frames, scfv, deep, local, strict=False)
-    keyframes = tuple(Keyframe(*frame, *features) for frame, *features in rows)
+    keyframes = tuple(Keyframe(*row[0], *row[1:]) for row in rows)
     return Segment(head.start_ms, head.end_ms, keyframes, representative, tracks)
