@@ -127,7 +127,8 @@ def _categories(study: Study) -> list[str]:
         _paragraph(
             "A frame's goodness z is its lowest similarity with the same frame in another copy, less its "
             "highest with an unrelated frame. An index is one instant of a reference, sampled here at "
-            f"{rate:g} a second and described by {study.categorized_feature.title}. Alpha is {result.alpha:.3f}."
+            f"{rate:g} a second and described by {study.categorized_feature.title}. "
+            f"Alpha is {result.alpha:.3f}."
         ),
         _table(
             "Table 7. Categories", ("Category", "Indices", "Share", "Paper"), [*rows, ["All", total, "", ""]]

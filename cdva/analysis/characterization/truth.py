@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 
 from cdva.analysis.characterization.dataset import MIN_REFERENCES, Clip, Dataset, Reference
 from cdva.analysis.characterization.sampling import length_of
@@ -26,6 +27,9 @@ _ALIASES = {
     "offset": ("offsets", "offset_s", "offset_sec", "offset_seconds"),
     "length": ("length_s", "length_seconds", "duration", "duration_s", "duration_seconds"),
 }
+_PLAIN_HEADER = re.compile(rb"(?m)^(?=.*[,;\t])(?=.*\b(ref|original))(?=.*\bcop(y|ies))(?=.*\boffset)")
+_STVD_HEADER = re.compile(rb"(?m)^(?=.*\bref.?video)(?=.*\b(ref.?length|start.?copy))")
+_HEADLESS_STVD = re.compile(rb"\A[^;\n]+;[^;\n]+(; *\d+){3}\r?\n")
 _CLOCK_TIME = re.compile(r"(-?)(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _NEGATIVE_NAME = re.compile(r"(?<![a-z])neg(atives?)?(?![a-z])", re.IGNORECASE)
 
@@ -41,16 +45,15 @@ def find_truth(folder: Path) -> Path | None:
     return tables[0] if tables else None
 
 
-def _is_truth(path: Path) -> bool:
-    """Judge by the bytes, so that a faulty table is reported and not silently passed over."""
-    if not path.is_file():
-        return False
+def _head(path: Path) -> bytes:
+    """A table's kind is judged by its bytes, so that a faulty one is reported and not passed over."""
     with open(path, "rb") as file:
-        head = file.read(4096).replace(b"\0", b"").lower()
-    header = (
-        rb"(?m)^(?=.*[,;\t])(?=.*\b(ref|original))(?=.*\b(cop(y|ies)|pos.?video))(?=.*\b(offset|start.?copy))"
-    )
-    return bool(re.search(header, head) or re.match(rb"[^;\n]+;[^;\n]+(; *\d+){3}\r?\n", head))
+        return file.read(4096).replace(b"\0", b"").lower()
+
+
+def _is_truth(path: Path) -> bool:
+    kinds = _PLAIN_HEADER, _STVD_HEADER, _HEADLESS_STVD
+    return path.is_file() and any(kind.search(_head(path)) for kind in kinds)
 
 
 class _Videos:
@@ -68,7 +71,7 @@ class _Videos:
         by_name = defaultdict(list)
         for path in self._all:
             for name in {path.name, path.stem}:
-                by_name[name].append(path)
+                by_name[normalize("NFC", name)].append(path)
         return by_name
 
     def find(self, row: Row, column: str) -> Path:
@@ -76,7 +79,8 @@ class _Videos:
         for path in (self._folder / name, self._folder / name.replace("\\", "/"), self._root / name):
             if path.is_file():
                 return path.resolve()
-        found = self._by_name.get(name, [])
+        # A Mac and a spreadsheet may spell one accent in different ways.
+        found = self._by_name.get(normalize("NFC", name), [])
         if len(found) > 1:
             raise row.error(f"{name} may be {found[0]} or {found[1]}; write its path")
         if not found:
@@ -117,51 +121,52 @@ def read_truth(table: Path, root: Path) -> Dataset:
 
 
 def _rows(table: Path) -> Iterator[Row]:
+    head = _head(table)
+    if _STVD_HEADER.search(head):
+        return read_rows(table, [column for column in STVD_COLUMNS if column != "Pos_Length"])
+    if _HEADLESS_STVD.search(head):
+        return read_headless_rows(table, STVD_COLUMNS)
     aliases = {alias: column for column, names in _ALIASES.items() for alias in names}
-    try:
-        return read_rows(table, ("reference", "copy"), ("offset", "length", *STVD_COLUMNS[2:]), aliases)
-    except CdvaError:
-        if not _is_headless_stvd(table):
-            raise
-    return read_headless_rows(table, ("reference", "copy", *STVD_COLUMNS[2:]))
-
-
-def _is_headless_stvd(table: Path) -> bool:
-    try:
-        first = next(read_headless_rows(table, STVD_COLUMNS))
-        return all(first.text(column).isdigit() for column in STVD_COLUMNS[2:])
-    except (CdvaError, StopIteration):
-        return False
+    return read_rows(table, ("reference", "copy", "offset"), ("length",), aliases)
 
 
 def _stvd_references(rows: list[Row], videos: _Videos) -> list[Reference]:
     """As in the paper, only the copies are compared. The original joins them where they are too few."""
     groups = defaultdict(list)
     for row in rows:
-        groups[row.text("reference")].append(row)
+        groups[row.text("Ref_Video")].append(row)
     references = []
     for name, own in sorted(groups.items()):
         clips = list(dict.fromkeys(_stvd_clip(row, videos) for row in own))
         if len(clips) < ENOUGH_COPIES:
-            clips.insert(0, replace(clips[0], path=videos.find(own[0], "reference"), offset=0.0))
+            clips.insert(0, replace(clips[0], path=videos.find(own[0], "Ref_Video"), offset=0.0))
         references.append(Reference(name, tuple(clips)))
     return references
 
 
 def _stvd_clip(row: Row, videos: _Videos) -> Clip:
-    if not row.in_header("Ref_Length"):
-        raise row.error(f"the header lacks Ref_Length; STVD's columns are {', '.join(STVD_COLUMNS)}")
-    start, length = row.number("Start_Copy"), row.number("Ref_Length")
-    if start < 0 or length < 1 or start % 1 or length % 1:
-        raise row.error(f"Start_Copy is {start:g} and Ref_Length {length:g}, but both count whole frames")
-    return Clip(videos.find(row, "copy"), start / STVD_FRAME_RATE, length / STVD_FRAME_RATE)
+    start, length = _frame_count(row, "Start_Copy", 0), _frame_count(row, "Ref_Length", 1)
+    return Clip(videos.find(row, "Pos_Video"), start / STVD_FRAME_RATE, length / STVD_FRAME_RATE)
+
+
+def _frame_count(row: Row, column: str, least: int) -> float:
+    """Frames are whole, so 1.200 is over a thousand, and only 1.000 can be read in two ways."""
+    if grouped := re.fullmatch(r"([1-9]\d{0,2})[.,](\d{3})", row.text(column)):
+        thousands, rest = grouped.groups()
+        if rest == "000":
+            raise row.error(
+                f"{column} is {grouped[0]!r}, which is ambiguous; write {thousands} or {thousands}000"
+            )
+        return int(thousands + rest)
+    count = row.number(column)
+    if count < least or count % 1:
+        raise row.error(f"{column} is {count:g}, but it counts whole frames, from {least}")
+    return count
 
 
 def _plain_references(rows: list[Row], videos: _Videos) -> list[Reference]:
     groups: dict[Path, list[tuple[Row, Clip]]] = defaultdict(list)
     for row in rows:
-        if not row.in_header("offset"):
-            raise row.error("the header lacks offset; the columns needed are reference, copy, offset")
         original = videos.find(row, "reference")
         length = _seconds(row, "length") if row.has("length") else math.inf
         if length <= 0:
