@@ -1,0 +1,149 @@
+"""From a data set's folder of videos to its scores, in steps that a second run does not repeat.
+
+Each file of the work folder is written whole, and is named by a digest of all that went into it. So a file
+that exists is finished and current.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from importlib.metadata import version
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+from cdva.analysis.evaluation.benchmark import Benchmark, Plan
+from cdva.analysis.evaluation.match_lines import Finding, collect, read_findings, write_findings
+from cdva.analysis.evaluation.records import Copy, Pair, Report, Results
+from cdva.codec import read
+from cdva.encoder import Settings, encode_file
+from cdva.errors import CdvaError, VideoError
+from cdva.files import DESCRIPTOR_SUFFIX, cache_folder
+from cdva.matching import Video, compare
+from cdva.video import find_media
+
+Progress = Callable[[float, float | None], None]
+
+# The queries of one batch stay in memory while its references pass by.
+_QUERIES_PER_BATCH = 50
+_REFERENCES_PER_BATCH = 100
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps([version("cdva"), *parts]).encode()).hexdigest()[:32]
+
+
+def _find_sources(benchmark: Benchmark, folder: Path, report: Report) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise CdvaError(f"{folder}: there is no such folder")
+    files = find_media(folder)
+    report.warn_of("broken links, ignored", [str(path) for path in files if not path.exists()])
+    sources: dict[str, Path] = {}
+    repeats = []
+    # The largest file of a name is taken, since downloads often leave a thumbnail beside the video.
+    for path in sorted(filter(Path.exists, files), key=lambda path: -path.stat().st_size):
+        if sources.setdefault(benchmark.identify(path.relative_to(folder).as_posix()), path) != path:
+            repeats.append(str(path))
+    report.warn_of("files ignored because a larger one has the same name", repeats)
+    return sources
+
+
+def _descriptor_path(source: Path, header: str, work: Path) -> Path:
+    status = source.stat()
+    name = _digest(header, str(source.resolve()), status.st_size, status.st_mtime_ns)
+    return work / "descriptors" / name[:2] / (name + DESCRIPTOR_SUFFIX)
+
+
+def _encode(targets: Mapping[Path, Path], settings: Settings, progress: Progress) -> list[str]:
+    """Encode each source whose target does not exist, and return a message for each that cannot be read."""
+    failures = []
+    waiting = [source for source, target in targets.items() if not target.exists()]
+    for done, source in enumerate(waiting):
+        progress(done, len(waiting))
+        try:
+            encode_file(source, targets[source], settings)
+        except VideoError as error:
+            failures.append(str(error))
+    return failures
+
+
+def _search(pairs: Sequence[Pair], descriptors: Mapping[str, Path]) -> Iterator[Finding]:
+    """Compare one batch of pairs, which come grouped by reference."""
+    queries = {name: Video(read(descriptors[name])) for name in {query for query, _ in pairs}}
+    for name, group in groupby(pairs, key=itemgetter(1)):
+        reference = queries.get(name) or Video(read(descriptors[name]))
+        for query, _ in group:
+            found = compare(queries[query], reference)
+            copies = [Copy(*(float(getattr(part, key)) for key in Copy._fields)) for part in found.segments]
+            yield Finding(query, name, float(found.score), bool(found.match), copies)
+
+
+def _slices(names: Sequence[str], size: int) -> Iterator[Sequence[str]]:
+    return (names[start : start + size] for start in range(0, len(names), size))
+
+
+def _batches(plan: Plan) -> Iterator[list[Pair]]:
+    for queries in _slices(sorted(plan), _QUERIES_PER_BATCH):
+        wanted = sorted(set().union(*(plan[query] for query in queries)))
+        for references in _slices(wanted, _REFERENCES_PER_BATCH):
+            yield [(query, video) for video in references for query in queries if video in plan[query]]
+
+
+def _findings(
+    plan: Plan, descriptors: Mapping[str, Path], work: Path, progress: Progress
+) -> Iterator[Finding]:
+    done, total = 0, sum(map(len, plan.values()))
+    for pairs in _batches(plan):
+        progress(done, total)
+        inputs = sorted(descriptors[video].name for video in {video for pair in pairs for video in pair})
+        checkpoint = work / "matches" / f"{_digest(pairs, inputs)}.jsonl"
+        if not checkpoint.exists():
+            write_findings(checkpoint, _search(pairs, descriptors))
+        yield from read_findings(checkpoint)
+        done += len(pairs)
+
+
+def evaluate_videos(
+    benchmark: Benchmark,
+    folder: Path,
+    settings: Settings | None = None,
+    work: Path | None = None,
+    progress: Callable[[str, float, float | None], None] = lambda stage, done, total: None,
+) -> tuple[Results, Report]:
+    """Encode, match and score the videos under `folder`, carrying on from what `work` holds.
+
+    Videos that are missing or unreadable are reported, and left out of the truth. `progress` is called with
+    "Encoding" or "Matching", the amount done and the total.
+    """
+    settings = settings or Settings()
+    work = work or cache_folder() / "evaluation"
+    report = Report()
+    sources = _find_sources(benchmark, folder, report)
+    needed = _videos_in(benchmark.plan(set(sources)))
+    if not needed:
+        raise CdvaError(
+            f"{folder}: has no query and reference of this benchmark, "
+            f"whose videos have names such as {min(benchmark.videos)}"
+        )
+
+    header = repr(settings.header())
+    descriptors = {name: _descriptor_path(sources[name], header, work) for name in sorted(needed)}
+    targets = {sources[name]: path for name, path in descriptors.items()}
+    report.warnings += _encode(targets, settings, partial(progress, "Encoding"))
+    available = {name for name in sources if name not in descriptors or descriptors[name].exists()}
+
+    findings = _findings(benchmark.plan(available), descriptors, work, partial(progress, "Matching"))
+    results = collect(findings, not benchmark.ranks_copies, benchmark.results_per_query)
+    absent = benchmark.videos - available
+    report.add_missing("videos", sorted(absent), "left out of the truth")
+    scored = benchmark.score(results, absent)
+    return results, Report(
+        scored.measures, report.missing | scored.missing, report.warnings + scored.warnings
+    )
+
+
+def _videos_in(plan: Plan) -> set[str]:
+    # Most plans share one set of references among all queries.
+    distinct = {id(references): references for references in plan.values()}
+    return {query for query in plan if plan[query]}.union(*distinct.values())
