@@ -1,0 +1,8 @@
+"""Comparing descriptors: similarity, geometry, alignment in time, and the decision."""
+
+from cdva.matching.compare import compare
+from cdva.matching.paper import Scoring
+from cdva.matching.results import Match, SharedSegment
+from cdva.matching.video import Video
+
+__all__ = ["Match", "Scoring", "SharedSegment", "Video", "compare"]
