@@ -1,0 +1,37 @@
+"""Choosing which samples become keyframes."""
+
+import numpy as np
+
+from cdva.descriptor import Box
+from cdva.encoder.profile import KeyframeRule
+from cdva.encoder.samples import Sample, histogram_distance
+
+# Grey levels between the darkest and the brightest cell, under which a picture has nothing to describe.
+BLANK_RANGE = 3
+# Mean change of a cell, as a share of the picture's contrast, from which the picture counts as changed.
+MOVED_SHARE = 0.1
+
+
+class KeyframeSelector:
+    def __init__(self, rule: KeyframeRule) -> None:
+        self._rule = rule
+        self._last: Sample | None = None
+
+    def boxes(self, sample: Sample) -> list[Box]:
+        """Return the parts of this next sample's frame to describe as keyframes, if any."""
+        if np.ptp(sample.thumbnail) < BLANK_RANGE or (self._last and not self._is_due(sample, self._last)):
+            return []
+        self._last = sample
+        return [sample.box]
+
+    def _is_due(self, sample: Sample, last: Sample) -> bool:
+        rule, gap = self._rule, (sample.time_ms - last.time_ms) / 1000
+        if gap < rule.min_gap:
+            return False
+        if gap >= rule.still_gap or histogram_distance(sample.histogram, last.histogram) > rule.threshold:
+            return True
+        if gap < rule.moving_gap:
+            return False
+        if sample.thumbnail.shape != last.thumbnail.shape:
+            return True
+        return bool(np.abs(sample.thumbnail - last.thumbnail).mean() > MOVED_SHARE * last.thumbnail.std())

@@ -1,0 +1,57 @@
+"""Rate control: keeping the whole file under its operating point, while it is being written."""
+
+from cdva.codec import StreamWriter, encode_segment, trailer_size
+from cdva.descriptor import Model, Trailer
+from cdva.encoder.segments import Draft
+
+MIN_BUDGET_MS = 4000
+# Drafts wait until there are this many milliseconds of them, so that short ones share a budget.
+WINDOW_MS = 20_000
+# Bytes set aside for each segment in the trailer, which is written last.
+DIRECTORY_ENTRY = 24
+
+
+def budget(operating_point: int, duration_ms: int) -> int:
+    """Return the bytes that a video of this length may take."""
+    return operating_point * 1024 * max(duration_ms, MIN_BUDGET_MS) // 1000
+
+
+class RateController:
+    """Writes drafts at the best quality that fits. With no `operating_point`, they are written in full."""
+
+    def __init__(
+        self, writer: StreamWriter, model: Model, operating_point: int | None, coarseness: float
+    ) -> None:
+        self._writer, self._model = writer, model
+        self._operating_point, self._coarseness = operating_point, coarseness
+        self._waiting: list[Draft] = []
+        self._written = 0
+
+    def add(self, draft: Draft) -> None:
+        self._waiting.append(draft)
+        if draft.end_ms - self._waiting[0].start_ms >= WINDOW_MS:
+            # The newest stay behind: their budget has to pay for the trailer, should the video end now.
+            ready = [other for other in self._waiting if other.end_ms <= draft.end_ms - MIN_BUDGET_MS]
+            if ready:
+                self._write(ready, ready[-1].end_ms, None)
+                del self._waiting[: len(ready)]
+
+    def finish(self, last: Draft, trailer: Trailer) -> None:
+        self._write([*self._waiting, last], trailer.duration_ms, trailer)
+        self._writer.finish(trailer)
+
+    def _write(self, drafts: list[Draft], until_ms: int, trailer: Trailer | None) -> None:
+        self._written += len(drafts)
+        coded = self._code(drafts, 1.0)
+        if self._operating_point:
+            reserved = trailer_size(trailer, self._written) if trailer else DIRECTORY_ENTRY * self._written
+            room = budget(self._operating_point, until_ms) - self._writer.size - reserved
+            quality = 1.0
+            while quality and (size := sum(map(len, coded))) > room:
+                quality = quality * 0.97 * max(room, 0) / size if quality > 0.01 else 0.0
+                coded = self._code(drafts, quality)
+        for segment in coded:
+            self._writer.write(segment)
+
+    def _code(self, drafts: list[Draft], quality: float) -> list[bytes]:
+        return [encode_segment(draft.segment(self._coarseness, quality), self._model) for draft in drafts]

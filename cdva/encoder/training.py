@@ -1,0 +1,107 @@
+"""`cdva train`: gathering features from videos and images, and fitting every table to them."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from cdva.descriptor import GAUSSIANS, Box
+from cdva.encoder.files import DEFAULT_SETTINGS, Progress
+from cdva.encoder.samples import render, take_sample
+from cdva.encoder.settings import Settings
+from cdva.errors import CdvaError, VideoError
+from cdva.features.extractor import sift_points
+from cdva.features.fitting import fit_sift_tables, fit_whitening
+from cdva.features.tables import SIFT_FILE, whitening_file
+from cdva.files import atomic_write
+from cdva.video import open_video
+
+PICTURE_AREA = 480 * 270
+SECONDS_BETWEEN_PICTURES = 1.0
+PICTURES_PER_FILE = 16
+VIEWS_PER_PICTURE = 4
+MAX_FILES = 2000
+MAX_SIFT_VECTORS = 120_000
+MIN_SIFT_VECTORS = 10 * GAUSSIANS
+
+
+def train(
+    sources: Sequence[Path],
+    folder: Path,
+    settings: Settings = DEFAULT_SETTINGS,
+    *,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> None:
+    """Fit the tables that `settings` need, and write them into `folder`.
+
+    A table that is already there is kept, since descriptors may depend on it. So one folder can gather
+    the tables of several profiles and backbones.
+    """
+    deep, sift = settings.resolved_profile().deep, settings.point().sift
+    sift_path, whitening_path = folder / SIFT_FILE, folder / whitening_file(deep.name)
+    if sift_path.exists() and whitening_path.exists():
+        raise CdvaError(f"{folder}: already has these tables; name another folder")
+
+    random = np.random.default_rng(seed)
+    chosen = [sources[index] for index in sorted(random.permutation(len(sources))[:MAX_FILES])]
+    points_per_view = (
+        2 * MAX_SIFT_VECTORS // (max(len(chosen), 1) * VIEWS_PER_PICTURE * PICTURES_PER_FILE) + 20
+    )
+    sift_vectors, pooled, used = [np.empty((0, 128), np.float32)], [], []
+    for done, source in enumerate(chosen, 1):
+        try:
+            pictures = _pictures(source, random)
+        except VideoError as error:
+            logging.getLogger("cdva").warning("passed over %s", error)
+            continue
+        used.append(source.name)
+        for view in (view for picture in pictures for view in _views(picture, random)):
+            pooled.append(deep.pool(view, settings.device))
+            if not sift_path.exists():
+                sift_vectors.append(random.permutation(sift_points(view, sift).vectors)[:points_per_view])
+        if progress:
+            progress(done, len(chosen))
+
+    vectors = random.permutation(np.vstack(sift_vectors))[:MAX_SIFT_VECTORS]
+    if len(pooled) < 64 or (not sift_path.exists() and len(vectors) < MIN_SIFT_VECTORS):
+        raise CdvaError(
+            f"too little to train on: {len(used)} readable files; give 2 minutes of video or 100 photos"
+        )
+    if not sift_path.exists():
+        fit_sift_tables(vectors, seed).save(sift_path)
+        _record(sift_path, used, seed, len(vectors))
+    if not whitening_path.exists():
+        fit_whitening(np.array(pooled), deep.dimension, seed).save(whitening_path)
+        _record(whitening_path, used, seed, len(pooled))
+
+
+def _pictures(source: Path, random: np.random.Generator) -> list[np.ndarray]:
+    """Return an even random choice of a file's pictures, so that long files do not dominate."""
+    kept: list[np.ndarray] = []
+    box = Box()
+    with open_video(source) as video:
+        for seen, frame in enumerate(video.frames(SECONDS_BETWEEN_PICTURES)):
+            slot = seen if seen < PICTURES_PER_FILE else int(random.integers(seen + 1))
+            if slot < PICTURES_PER_FILE:
+                box = take_sample(frame, box, cells=1).box
+                kept[slot : slot + 1] = [render(frame, box, PICTURE_AREA)]
+    return kept
+
+
+def _views(picture: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+    """Yield the picture and random crops of it, half of them mirrored, as copies would show it."""
+    yield picture
+    for _ in range(VIEWS_PER_PICTURE - 1):
+        sides = np.ceil(random.uniform(0.4, 0.9) * np.array(picture.shape[:2])).astype(int)
+        top, left = random.integers(picture.shape[:2] - sides + 1)
+        part = picture[top : top + sides[0], left : left + sides[1]]
+        yield cv2.flip(part, 1) if random.random() < 0.5 else part
+
+
+def _record(table: Path, files: list[str], seed: int, samples: int) -> None:
+    with atomic_write(table.with_suffix(".json")) as file:
+        file.write(json.dumps({"seed": seed, "samples": samples, "files": files}, indent=1).encode() + b"\n")
