@@ -1,0 +1,27 @@
+"""`cdva train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cdva.cli.console import progress_bar
+from cdva.cli.options import BackboneOption, DeviceOption, ProfileOption
+
+
+def train(
+    inputs: Annotated[list[Path], typer.Argument(help="Videos, images, or folders of them.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the tables.")],
+    profile: ProfileOption = "default",
+    backbone: BackboneOption = None,
+    device: DeviceOption = "cpu",
+    seed: Annotated[int, typer.Option(min=0, help="The same seed and inputs give the same tables.")] = 0,
+) -> None:
+    """Fit the tables to your own footage, for use with --tables."""
+    from cdva.encoder import Settings, training
+    from cdva.video import find_media
+
+    sources = [source for path in inputs for source in (find_media(path) if path.is_dir() else [path])]
+    with progress_bar("Reading") as progress:
+        settings = Settings(profile, backbone=backbone, device=device)
+        training.train(sources, output, settings, seed=seed, progress=progress)
