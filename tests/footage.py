@@ -1,5 +1,6 @@
 """Generated footage, and the means to write and read it."""
 
+import io
 import itertools
 import os
 from fractions import Fraction
@@ -102,3 +103,45 @@ def read_frames(source, size=None, interval=None, limit=None):
 def rms(first, second):
     """The root mean square difference of two pictures, or of two lists of them."""
     return float(np.sqrt(np.mean((np.asarray(first, np.float32) - np.asarray(second, np.float32)) ** 2)))
+
+
+def numbered(count, size=(160, 96), first=0):
+    """Moving pictures whose top rows spell their number in binary, for `number_of` to read."""
+    pictures = scene(1, count / 25, 25, size)
+    for number, picture in enumerate(pictures, first):
+        bits = np.uint8([[255 * (number >> bit & 1) for bit in range(10)]])
+        band = cv2.resize(bits, (size[0], size[1] // 6), interpolation=cv2.INTER_NEAREST)
+        picture[: len(band)] = band[..., None]
+    return pictures
+
+
+def number_of(frame):
+    """The number that `numbered` wrote into a frame."""
+    return sum(1 << bit for bit, grey in enumerate(frame.rgb(10, 12)[0, :, 1]) if grey > 127)
+
+
+def read_numbered(source, interval=None, threads=None):
+    """Return the times and the numbers of a numbered clip's frames, and its trailer."""
+    with open_video(source, threads) as video:
+        times, numbers = zip(
+            *((frame.time, number_of(frame)) for frame in video.frames(interval)), strict=True
+        )
+        return np.array(times), np.array(numbers), video.trailer()
+
+
+def remux(source, path, edit, container_options=None):
+    """Copy a clip's video packets to `path`, each after `edit(number, packet)` has changed it."""
+    with av.open(source) as clip, av.open(path, "w", container_options=container_options) as copy:
+        stream = copy.add_stream_from_template(clip.streams.video[0])
+        for number, packet in enumerate(packet for packet in clip.demux(video=0) if packet.size):
+            edit(number, packet)
+            packet.stream = stream
+            copy.mux(packet)
+    return path
+
+
+class Unseekable:
+    """Bytes that can only be read on, as from a pipe."""
+
+    def __init__(self, data):
+        self.read = io.BytesIO(data).read

@@ -1,7 +1,6 @@
 """One pass over a source: packets in, timed pictures out, faults noted."""
 
 import itertools
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -19,7 +18,7 @@ MAX_BAD_PACKETS = 3000
 MAX_FAILED_READS = 100
 MAX_THREADS = 16
 
-_LONGEST_MATROSKA_OVERHEAD = 4096
+_LONGEST_PACKET_OVERHEAD = 4096
 _JPEG_STREAM_SUFFIXES = (".mjpeg", ".mjpg")
 
 
@@ -125,20 +124,22 @@ class Decoder:
         if self._format.endswith("_pipe") and not self._source.name.lower().endswith(_JPEG_STREAM_SUFFIXES):
             # What follows a photo in its file is a preview, a gain map or a depth map.
             packets = itertools.islice(packets, 1)
-        read_up_to = None
+        skips_damage_silently = self._format.startswith(("matroska", "flv"))
+        read_up_to = 0
         bytes_lost = False
         for packet in packets:
-            # The Matroska demuxer jumps over damage silently, which shows only in the byte positions.
-            if self._format.startswith("matroska") and packet.pos is not None:
-                bytes_lost |= read_up_to is not None and packet.pos - read_up_to > _LONGEST_MATROSKA_OVERHEAD
-                laced = read_up_to is not None and packet.pos < read_up_to
-                read_up_to = (read_up_to if laced else packet.pos) + packet.size
+            if skips_damage_silently and packet.pos is not None:
+                bytes_lost |= 0 < read_up_to < packet.pos - _LONGEST_PACKET_OVERHEAD
+                # Laced packets all give the position of their block; transparency comes as side data.
+                read_up_to = max(read_up_to, packet.pos) + packet.size
+                read_up_to += sum(extra.data_size for extra in packet.iter_sidedata())
             if packet.stream_index != self._stream.index:
                 continue
             self._clock.restamp(packet)
             if packet.is_corrupt or bytes_lost:
                 stamp = packet.dts if packet.pts is None else packet.pts
-                self.coverage.add_fault(None if stamp is None else self._clock.seconds(stamp))
+                time = None if stamp is None else self._clock.seconds(stamp)
+                self.coverage.add_fault(time, certain=packet.is_corrupt)
                 bytes_lost = False
             # Outside broadcast formats a corrupt packet is a cut one, and failing on it while the decoder
             # drains would lose the frames that it still holds.
@@ -156,6 +157,9 @@ class Decoder:
                     if packet.size:
                         failures = 0
                         yield packet
+                return
+            except IndexError:
+                # PyAV fails so at the very end, if a stream has appeared since the file was opened.
                 return
             except (av.FFmpegError, OSError) as error:
                 self._source.raise_deferred()
@@ -190,9 +194,8 @@ class Decoder:
         self._next_stamp = stamp + picture.duration
         if self._zero is None:
             self._zero = stamp
-            if self._clock.untimed and not self._is_image:
-                warning = self._source.error("no timestamps; times are counted from frame durations")
-                logging.getLogger("cdva").warning("%s", warning)
+        if self._clock.untimed and not self._is_image:
+            self._source.warn_once("no timestamps; times are counted from frame durations")
         time = self._clock.seconds(stamp - self._zero)
         if round(time * 1000) <= self._last_ms:
             time = (self._last_ms + 1) / 1000

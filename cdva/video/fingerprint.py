@@ -9,7 +9,7 @@ BLOCK_BYTES = 16384
 
 
 def fingerprint(path: str | os.PathLike[str]) -> bytes:
-    """Return 16 bytes that depend on the file's size and on evenly spread blocks, or on all of a small file."""
+    """Return a 16-byte digest of the file's size and of evenly spread blocks, or all of a small file."""
     with open(path, "rb") as file:
         return fingerprint_file(file)
 

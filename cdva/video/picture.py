@@ -90,7 +90,11 @@ class Frame:
         rows = picture.height if picture.interlaced_frame else height
         reformatter = _reformatter(threading.get_ident(), width, rows)
         with self._scaling:
+            if picture.format.is_bit_stream:
+                # Scaled directly, the greys of a one-bit picture come out with too much contrast.
+                picture = picture.reformat(format="rgb24", threads=1)
             scaled = reformatter.reformat(picture, width, rows, layout, interpolation=method, threads=1)
+        pixels: np.ndarray
         if layout == "rgba":
             pixels = scaled.to_ndarray()
         else:
@@ -120,9 +124,9 @@ def _over_white(rgba: np.ndarray) -> np.ndarray:
 
 
 def _orientation_of(picture: av.VideoFrame) -> _Orientation:
-    """Read the display matrix, in which FFmpeg also gives the EXIF orientation, to the nearest right angle."""
+    """Read the display matrix, which also carries the EXIF orientation, to the nearest right angle."""
     # The picture's own side_data would form a reference cycle, and keep its pixels until a collection.
-    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")
+    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return _Orientation()
     # The stored point (x, y) is shown at (a x + c y, b x + d y).

@@ -11,7 +11,8 @@ from cdva.video.disposable import H264Packets, HevcPackets
 from cdva.video.timeline import Clock
 
 FEWEST_LINES_UNFILTERED = 360
-FEWEST_BITS_PER_PIXEL_UNFILTERED = 0.02
+# With fewer bits, the drift from a skipped loop filter passes about 2 grey levels rms in a small picture.
+FEWEST_BITS_PER_PIXEL_UNFILTERED = {"h264": 0.04, "hevc": 0.025}
 
 _PACKET_READERS: dict[str, type[H264Packets | HevcPackets]] = {"h264": H264Packets, "hevc": HevcPackets}
 _B_FRAMES_DISPOSABLE = frozenset({"mpeg1video", "mpeg2video", "mpeg4", "vc1", "wmv3"})
@@ -24,11 +25,12 @@ def fast_options(container: InputContainer, stream: VideoStream) -> dict[str, st
     codec = stream.codec_context
     if codec.name == "libdav1d":
         return {"filmgrain": "0"}
-    if codec.name != "h264" or min(codec.width, codec.height) < FEWEST_LINES_UNFILTERED:
+    fewest_bits = FEWEST_BITS_PER_PIXEL_UNFILTERED.get(codec.name)
+    if fewest_bits is None or min(codec.width, codec.height) < FEWEST_LINES_UNFILTERED:
         return {}
     pixel_rate = codec.width * codec.height * (stream.average_rate or stream.guessed_rate or 0)
     bit_rate = codec.bit_rate or container.bit_rate
-    if pixel_rate and bit_rate / pixel_rate >= FEWEST_BITS_PER_PIXEL_UNFILTERED:
+    if pixel_rate and bit_rate / pixel_rate >= fewest_bits:
         return {"skip_loop_filter": "all"}
     return {}
 

@@ -5,6 +5,7 @@ playlist can make it open anything else.
 """
 
 import io
+import logging
 import os
 import stat
 from contextlib import ExitStack
@@ -36,6 +37,7 @@ class Input:
         self.size = 0
         self.head = b""
         self.options = {"protocol_whitelist": "none"}
+        self._warned: set[str] = set()
 
     @property
     def fingerprint(self) -> bytes:
@@ -59,6 +61,11 @@ class Input:
     def error(self, cause: str) -> VideoError:
         label = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in self.label)
         return VideoError(f"{label}: {cause}")
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            logging.getLogger("cdva").warning("%s", self.error(message))
 
     def raise_deferred(self) -> None:
         """Raise what went wrong inside a read, from where it could not pass through FFmpeg."""

@@ -1,5 +1,7 @@
 """Which stream of a container is the video, and whether it can be read."""
 
+from contextlib import suppress
+
 import av
 from av.container import InputContainer
 from av.stream import Disposition
@@ -9,7 +11,7 @@ from cdva.video.sources import MAX_PIXELS, Input
 
 _TEXT_CODECS = frozenset({"ansi", "bintext", "xbin", "idf"})
 _STILL_BRANDS = frozenset({"avif", "heic", "heix", "mif1"})
-_SIZE_WITHOUT_PIXELS = frozenset({"png", "apng", "mjpeg"})
+_PNG_SIGNATURE = b"\x89PNG"
 
 
 def choose_stream(container: InputContainer, source: Input) -> VideoStream:
@@ -28,7 +30,7 @@ def choose_stream(container: InputContainer, source: Input) -> VideoStream:
     stream = max(videos, key=_rank)
     if stream.codec_context.name in _TEXT_CODECS:
         raise source.error("text, not a video or an image")
-    _check_size(stream.codec_context, source)
+    _check_size(stream.codec_context.width, stream.codec_context.height, source)
     return stream
 
 
@@ -40,19 +42,17 @@ def is_image(container: InputContainer) -> bool:
 
 
 def check_stated_size(stream: VideoStream, packet: av.Packet, source: Input) -> None:
-    """Raise VideoError if the picture limit is why `packet` did not decode."""
-    name = stream.codec_context.name
-    if name in _SIZE_WITHOUT_PIXELS:
-        # These decoders stop after the header when told to skip every frame.
-        probe = av.CodecContext.create(name, "r")
+    """Raise VideoError if the picture limit is why `packet` did not decode, which FFmpeg does not tell."""
+    if source.head.startswith(_PNG_SIGNATURE):
+        _check_size(int.from_bytes(source.head[16:20]), int.from_bytes(source.head[20:24]), source)
+    elif stream.codec_context.name == "mjpeg":
+        # This decoder stops after the header when told to skip every frame.
+        probe = av.CodecContext.create("mjpeg", "r")
         assert isinstance(probe, av.VideoCodecContext)
         probe.skip_frame = "ALL"
-        probe.thread_count = 1
-        try:
+        with suppress(av.FFmpegError):
             probe.decode(packet)
-        except av.FFmpegError:
-            return
-        _check_size(probe, source)
+        _check_size(probe.width, probe.height, source)
 
 
 def _rank(stream: VideoStream) -> tuple[bool, bool, int]:
@@ -61,8 +61,6 @@ def _rank(stream: VideoStream) -> tuple[bool, bool, int]:
     return moving, default, stream.codec_context.width * stream.codec_context.height
 
 
-def _check_size(codec: av.VideoCodecContext, source: Input) -> None:
-    if codec.width * codec.height > MAX_PIXELS:
-        raise source.error(
-            f"the picture, {codec.width}x{codec.height}, is over the limit of {MAX_PIXELS:,} pixels"
-        )
+def _check_size(width: int, height: int, source: Input) -> None:
+    if width * height > MAX_PIXELS:
+        raise source.error(f"the picture, {width}x{height}, is over the limit of {MAX_PIXELS:,} pixels")

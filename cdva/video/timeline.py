@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections import deque
+from fractions import Fraction
 
 import av
 from av.container import InputContainer
@@ -12,8 +13,10 @@ from av.video.stream import VideoStream
 # In a broadcast format a longer leap is a splice. The ffmpeg command draws the line at the same place.
 LONGEST_BROADCAST_HOLD = 10.0
 _LONGEST_JITTER = 0.5
+_MOST_INNOCENT_REPEATS = 2
 _FAULT_REACH = 2.0
 _DEFAULT_RATE = 25
+_PLACEHOLDER_RATE = 1000  # Where a rate or a duration is unknown, FFmpeg gives one tick of the time base.
 
 
 class Clock:
@@ -32,22 +35,22 @@ class Clock:
         self.decoding_order_only = self.untimed or container.format.name == "avi"
         self.spliced = False
         rate = stream.guessed_rate or stream.average_rate or _DEFAULT_RATE
-        self._duration = max(1, round(1 / (rate * stream.time_base)))
+        self._duration = max(1, self.ticks(1 / (rate if rate < _PLACEHOLDER_RATE else _DEFAULT_RATE)))
         self._shift = 0
         self._last_dts: int | None = None
         self._latest: int | None = None
         self._end = 0
+        self._has_advanced = False
+        self._repeats = 0
 
     def seconds(self, ticks: int) -> float:
         return ticks * self._numerator / self._denominator
 
-    def ticks(self, seconds: float) -> int:
+    def ticks(self, seconds: float | Fraction) -> int:
         return round(seconds * self._denominator / self._numerator)
 
     def restamp(self, packet: av.Packet) -> None:
-        if packet.duration and packet.duration > 0:
-            self._duration = packet.duration
-        packet.duration = self._duration
+        packet.duration = self._duration = self._duration_of(packet)
         if packet.is_discard:
             return
         if self._latest is None and packet.pts is None:
@@ -58,7 +61,8 @@ class Clock:
             if self.untimed or packet.dts is None:
                 packet.dts = self._end - self._shift
         shown = packet.dts if packet.pts is None else packet.pts
-        if shown is None:
+        if shown is None or self._is_stuck(shown):
+            packet.pts = packet.dts = None
             self._end += self._duration
             return
         if self._is_splice(packet, shown + self._shift):
@@ -71,6 +75,26 @@ class Clock:
             packet.pts = shown
         if packet.dts is not None:
             packet.dts = self._last_dts = packet.dts + self._shift
+
+    def _duration_of(self, packet: av.Packet) -> int:
+        # AVI states one slot for every frame, and fills the rest of a longer one with empty slots.
+        in_slots = self.decoding_order_only and not self.untimed and self._last_dts is not None
+        if packet.duration and self.seconds(packet.duration) * _PLACEHOLDER_RATE > 1 and not in_slots:
+            return packet.duration
+        if packet.dts is not None and self._last_dts is not None:
+            step = packet.dts + self._shift - self._last_dts
+            if 0 < self.seconds(step) <= _LONGEST_JITTER:
+                return step
+        return self._duration
+
+    def _is_stuck(self, shown: int) -> bool:
+        """Tell whether every timestamp so far is the same, as some writers leave them."""
+        if self._has_advanced or self._latest is None:
+            return False
+        self._has_advanced = shown != self._latest
+        self._repeats += not self._has_advanced
+        self.untimed |= self._repeats > _MOST_INNOCENT_REPEATS
+        return not self._has_advanced
 
     def _is_splice(self, packet: av.Packet, shown: int) -> bool:
         if self._latest is None:
@@ -92,14 +116,18 @@ class Coverage:
     """
 
     def __init__(self) -> None:
-        self.damaged = False
+        self._has_fault = False
         self._spans: list[list[float]] = []
         self._skipped: list[tuple[float, float]] = []
         self._faults: deque[float] = deque(maxlen=256)
 
-    def add_fault(self, time: float | None = None) -> None:
-        """Note damage at `time`, or else just after the last frame."""
-        self.damaged = True
+    @property
+    def damaged(self) -> bool:
+        return self._has_fault or len(self._spans) > 1
+
+    def add_fault(self, time: float | None = None, certain: bool = True) -> None:
+        """Note damage at `time`, or else just after the last frame. If uncertain, only a hole proves it."""
+        self._has_fault |= certain
         if time is None and self._spans:
             time = self._spans[-1][1]
         if time is not None and time not in self._faults:
