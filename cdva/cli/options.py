@@ -14,4 +14,14 @@ BackboneOption = Annotated[
 ]
 TablesOption = Annotated[Path | None, typer.Option("--tables", help="A folder that `cdva train` wrote.")]
 DeviceOption = Annotated[str, typer.Option("--device", help="Where the network runs: cpu or cuda.")]
+SamplingOption = Annotated[
+    str | None, typer.Option("--sampling", help="How nip and tnip choose keyframes: histogram or uniform.")
+]
+ComponentsOption = Annotated[
+    str | None,
+    typer.Option("--components", help="The parts of TNIP to use, with commas: region, spatial, temporal."),
+]
+WeightsOption = Annotated[
+    Path | None, typer.Option("--weights", help="The backbone's weights, in place of a download.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]

@@ -24,6 +24,9 @@ class Settings:
     backbone: str | None = None
     tables: Path | None = None
     device: str = "cpu"
+    sampling: str | None = None
+    components: str | None = None
+    weights: Path | None = None
 
     def __post_init__(self) -> None:
         _require("profile", self.profile, list(PROFILES))
