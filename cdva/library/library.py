@@ -1,6 +1,8 @@
 """Searching a folder of descriptors."""
 
 import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,6 +30,14 @@ class Library:
         paths = sorted(self.path.rglob(f"*{DESCRIPTOR_SUFFIX}")) if self.path.is_dir() else [self.path]
         self._videos = [Video(read(path), str(path)) for path in paths]
 
+    def paths(self) -> list[Path]:
+        """Return the sound descriptors' paths, sorted."""
+        return [Path(video.name) for video in self._videos]
+
+    def video(self, path: str | os.PathLike[str]) -> Video:
+        """Return a whole descriptor, prepared for comparing and named by its path."""
+        return Video(read(path), os.fspath(path))
+
     def prepare(self, query: Query) -> Video:
         """Read a descriptor, or encode a video or an image as the library's own were."""
         if isinstance(query, Video):
@@ -51,6 +61,7 @@ class Library:
         top: int | None = None,
         nearest: bool = False,
         scoring: Scoring = DEFAULT_SCORING,
+        exhaustive: bool = False,
     ) -> list[Match]:
         """Return the matches, best first. `nearest` adds the videos that are no match, up to 10 by default."""
         video = self.prepare(query)
@@ -58,6 +69,20 @@ class Library:
         if nearest:
             return results[: top or NEAREST_BY_DEFAULT]
         return [result for result in results if result.match][:top]
+
+    def search_many(
+        self,
+        queries: Iterable[Query],
+        *,
+        top: int | None = None,
+        nearest: bool = False,
+        scoring: Scoring = DEFAULT_SCORING,
+        exhaustive: bool = False,
+        executor: Executor | None = None,
+    ) -> Iterator[list[Match]]:
+        """Yield what `search` returns for each query, in order."""
+        for query in queries:
+            yield self.search(query, top=top, nearest=nearest, scoring=scoring, exhaustive=exhaustive)
 
 
 def match(
