@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from footage import read_frames, rms, scene, write_video
 
-from cdva.analysis.characterization.copies import Transform
+from cdva.analysis.characterization.copies import Transform, distinct_transforms
 from cdva.analysis.characterization.dataset import Clip, Dataset, Reference, split
 from cdva.analysis.characterization.sampling import frames_at
 from cdva.analysis.characterization.study import Options, load_dataset
 from cdva.errors import CdvaError
-from cdva.video import open_video
 
 STVD_HEADER = "Ref_Video;Pos_Video;Ref_Length;Pos_Length;Start_Copy\n"
 
@@ -130,8 +129,7 @@ def test_a_folder_gives_aligned_copies_of_test_set_d(tmp_path):
     assert ["again.mp4" in dataset.notes[0], "broken.mp4" in dataset.notes[1]] == [True, True]
     for reference in dataset.references:
         for clip in reference.clips:
-            with open_video(clip.path) as video:
-                frames = list(video.frames(None))
+            frames = list(frames_at(clip.path, clip.times(30)))
             assert (len(frames), frames[0].width, frames[0].height) == (45, 192, 144)
             assert frames[30].rgb(9, 9)[4, 4].mean() == pytest.approx(130 + int(reference.name[0]), abs=4)
 
@@ -151,6 +149,10 @@ def test_transform_mirrors_turns_and_adds_borders():
     copy = Transform(mirrored=True, turns=1, width=120, height=144).apply(picture)[..., 0]
     assert copy[[30, 30, 110, 110], [60, 130, 60, 130]].tolist() == [100, 100, 100, 255]
     assert copy[:, :36].max() == copy[:, 156:].max() == 0
+
+
+def test_no_two_copies_are_identical():
+    assert len(set(distinct_transforms(100, np.random.default_rng(0)))) == 100
 
 
 def test_frames_are_those_on_screen(short_video):

@@ -14,8 +14,8 @@ from sklearn.metrics import roc_curve
 from cdva.analysis.characterization.sampling import frames_at
 from cdva.analysis.delimited import read_rows
 from cdva.descriptor import Box
-from cdva.encoder.profiles import DEFAULT
 from cdva.encoder.samples import SAMPLE_AREA
+from cdva.encoder.settings import Settings
 from cdva.features.extractor import size_with_area
 from cdva.video import Frame
 from cdva.video.borders import crop, picture_box
@@ -46,7 +46,8 @@ def signals(whole: np.ndarray, neighbour: np.ndarray) -> dict[str, float]:
 
 def measure(video: Path, times: list[float]) -> list[dict[str, float]]:
     """Each frame is compared with the encoder's sample before it, the first with the one after."""
-    pairs = [(time, abs(time - DEFAULT.sample_interval)) for time in times]
+    interval = Settings().resolved_profile().sample_interval
+    pairs = [(time, abs(time - interval)) for time in times]
     wanted = sorted({time for pair in pairs for time in pair})
     greys = [grey_sample(frame) for frame in frames_at(video, wanted)]
     at = {time: greys[min(position, len(greys) - 1)] for position, time in enumerate(wanted)}

@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
@@ -18,6 +19,9 @@ from cdva.video import VideoWriter, find_media, fingerprint, open_video
 WIDTH, HEIGHT = 192, 144
 FRAME_RATE = 30
 BIT_RATE = 28_000
+# x264 starves its first frames at this bit rate, which would make them every reference's worst.
+LEAD_IN_SECONDS = 2
+MAX_COPIES = 100
 SMALLEST_SHARE = 0.6
 # One negative for training and one for testing.
 MIN_VIDEOS = MIN_REFERENCES + 2
@@ -53,6 +57,15 @@ class Transform:
             turned, (self.width, self.height)
         )
         return canvas
+
+
+def distinct_transforms(count: int, random: np.random.Generator) -> list[Transform]:
+    """Equal transforms would give identical copies, which any feature matches."""
+    transforms: list[Transform] = []
+    while len(transforms) < count:
+        if (transform := Transform.draw(random)) not in transforms:
+            transforms.append(transform)
+    return transforms
 
 
 def make_dataset(
@@ -105,11 +118,9 @@ def _usable_videos(source: Path) -> tuple[dict[bytes, Path], list[str]]:
 
 
 def _copy(original: Clip, draw: bytes, count: int, folder: Path) -> tuple[Clip, ...]:
-    random = np.random.default_rng(int.from_bytes(draw))
     transforms = {}
-    for number in range(count):
-        transform = Transform.draw(random)
-        key = repr((draw, number, transform, float(original.length), FRAME_RATE, BIT_RATE))
+    for transform in distinct_transforms(count, np.random.default_rng(int.from_bytes(draw))):
+        key = repr((draw, transform, float(original.length), FRAME_RATE, BIT_RATE, LEAD_IN_SECONDS))
         transforms[folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.mp4"] = transform
     if missing := {path: transform for path, transform in transforms.items() if not path.is_file()}:
         folder.mkdir(parents=True, exist_ok=True)
@@ -117,7 +128,16 @@ def _copy(original: Clip, draw: bytes, count: int, folder: Path) -> tuple[Clip, 
             _write(original, {Path(scratch, path.name): transform for path, transform in missing.items()})
             for path in missing:
                 Path(scratch, path.name).replace(path)
-    return tuple(Clip(path) for path in transforms)
+    return tuple(Clip(path, LEAD_IN_SECONDS) for path in transforms)
+
+
+def _with_lead_in(pictures: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Play the opening backwards first, so that the picture moves on without a cut."""
+    count = LEAD_IN_SECONDS * FRAME_RATE
+    opening = list(islice(pictures, count + 1))
+    yield from (opening[min(position, len(opening) - 1)] for position in range(count, 0, -1))
+    yield from opening
+    yield from pictures
 
 
 def _write(original: Clip, transforms: dict[Path, Transform]) -> None:
@@ -126,7 +146,7 @@ def _write(original: Clip, transforms: dict[Path, Transform]) -> None:
             stack.enter_context(VideoWriter(path, WIDTH, HEIGHT, FRAME_RATE, BIT_RATE)): transform
             for path, transform in transforms.items()
         }
-        for frame in frames_at(original.path, original.times(FRAME_RATE)):
-            square = frame.rgb(WIDTH, WIDTH)
+        frames = frames_at(original.path, original.times(FRAME_RATE))
+        for square in _with_lead_in(frame.rgb(WIDTH, WIDTH) for frame in frames):
             for writer, transform in writers.items():
                 writer.write(transform.apply(square))

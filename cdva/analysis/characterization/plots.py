@@ -49,8 +49,8 @@ def detection_plots(curves: dict[str, Curve]) -> tuple[bytes, bytes]:
         tradeoff.plot(
             curve.recall[found], curve.precision[found], color=colour, linestyle=line_style, label=name
         )
-    for axes in (f1, tradeoff):
-        axes.set(xlim=(0, 1.01), ylim=(0, 1.02))
+    f1.set(xlim=(0, 1.01), ylim=(0, 1.02))
+    tradeoff.set(xlim=(0, 1.01), ylim=(max(0, min(0.9, tradeoff.get_ylim()[0])), 1.01))
     columns = 3 if max(map(len, curves)) < 20 else 1
     return _svg(f1, columns), _svg(tradeoff, columns)
 

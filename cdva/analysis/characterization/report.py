@@ -72,7 +72,7 @@ def _overview(study: Study) -> list[str]:
             "features for partial video copy detection”."
         ),
         f'<ul class="notes">{notes}</ul>' if notes else "",
-        _table("Table 4. Frames", ("", "A second", "Training", "Testing"), sizes),
+        _table("Table 4. Frames", ("", "Per second", "Training", "Testing"), sizes),
     ]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cdva.analysis.characterization.copies import make_dataset
+from cdva.analysis.characterization.copies import MAX_COPIES, make_dataset
 from cdva.analysis.characterization.dataset import Dataset, Progress, Side, Split, split
 from cdva.analysis.characterization.detection import Curve, detection_curve
 from cdva.analysis.characterization.features import DEFAULT_FEATURE, Feature, FeatureStore, parse_features
@@ -46,7 +46,7 @@ class Options:
             "negative rate": (self.negative_rate, 0.001, MAX_RATE),
             "series rate": (self.series_rate, 0.001, MAX_RATE),
             "alpha": (self.alpha, 0, 1),
-            "number of copies": (self.copies, 2, math.inf),
+            "number of copies": (self.copies, 2, MAX_COPIES),
             "segment": (self.segment, 1, math.inf),
             "seed": (self.seed, 0, math.inf),
         }
