@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -17,7 +18,7 @@ from cdva.codec.fields import (
     FormatError,
     without_checksum,
 )
-from cdva.codec.limits import MAX_PART_BYTES
+from cdva.codec.limits import MAX_PART_BYTES, MAX_SEGMENTS
 from cdva.codec.metadata import (
     FORMAT_VERSION,
     HEADER_TAG,
@@ -229,7 +230,7 @@ def recover(path: str | os.PathLike[str]) -> Descriptor:
             trailer, directory = stream.trailer()
         except FormatError:
             with suppress(FormatError):
-                directory.extend(stream.walk())
+                directory.extend(islice(stream.walk(), MAX_SEGMENTS))
         segments = []
         for entry in directory:
             with suppress(FormatError):

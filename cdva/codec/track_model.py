@@ -35,9 +35,9 @@ _STEP = _INTERVAL + SIGNED_CONTEXTS
 _RESIDUAL = _STEP + SIGNED_CONTEXTS
 _MAGNITUDE = _RESIDUAL + 2 * _ACTIVITIES * _OFFSETS
 
-# The planes, each with a border of one cell. The last two are overwritten as coding goes, so they hold
-# this picture's values before the current cell, and the last picture's from there on.
-_GREY, _CHANGE, _ERROR = range(3)
+# The picture is kept with a border of one cell. Change and error are overwritten as coding goes, so they
+# are this picture's before the current cell, and the last picture's from there on.
+_CELL = np.dtype([("grey", np.int64), ("change", np.int64), ("error", np.int64)])
 
 
 @inlined
@@ -49,18 +49,18 @@ def _half_octave(value: int) -> int:
 
 @inlined
 def _code_picture(
-    coder: np.ndarray, levels: np.ndarray, step: int, planes: np.ndarray, weights: np.ndarray
+    coder: np.ndarray, levels: np.ndarray, step: int, cells: np.ndarray, weights: np.ndarray
 ) -> None:
-    grey, change, error = planes[_GREY], planes[_CHANGE], planes[_ERROR]
     per_step = 0x10000 // step
-    for row in range(levels.shape[0]):
+    for y in range(levels.shape[0]):
+        above, row, below, row_levels = cells[y], cells[y + 1], cells[y + 2], levels[y]
         for column in range(levels.shape[1]):
             # Unsigned indices spare the tests for negative ones.
-            up, y, down = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2)
             left, x, right = np.uint64(column), np.uint64(column + 1), np.uint64(column + 2)
-            here = grey[y, x]
-            slopes = grey[y, left] - here, grey[up, x] - here, grey[y, right] - here, grey[down, x] - here
-            taps = (change[y, left], change[up, x], change[up, right], change[y, x], *slopes)
+            cell, west, north, east, south = row[x], row[left], above[x], row[right], below[x]
+            north_west, north_east, grey = above[left], above[right], cell.grey
+            slopes = west.grey - grey, north.grey - grey, east.grey - grey, south.grey - grey
+            taps = (west.change, north.change, north_east.change, cell.change, *slopes)
             total, energy = 0, _FLOOR * step * step
             for tap in range(_TAPS):
                 total += weights[tap] * taps[tap]
@@ -72,8 +72,8 @@ def _code_picture(
             )
             base = (prediction + 8) >> 4
             offset = prediction - 16 * base
-            activity = 4 * (error[y, left] + error[up, x]) + 2 * (error[up, left] + error[up, right])
-            activity += 2 * error[y, x] + error[y, right] + error[down, x] + 2 * abs(prediction)
+            activity = 4 * (west.error + north.error) + 2 * (north_west.error + north_east.error)
+            activity += 2 * cell.error + east.error + south.error + 2 * abs(prediction)
             activity = min(_half_octave(activity >> 4), _ACTIVITIES - 1)
             context = _OFFSETS * activity + 2 * ((abs(offset) * 11) >> 5) + (base != 0)
             sign = -1 if offset < 0 else 1
@@ -81,37 +81,36 @@ def _code_picture(
                 coder,
                 _RESIDUAL + 2 * context,
                 _MAGNITUDE + UNSIGNED_CONTEXTS * activity,
-                sign * (levels[up, left] - base),
+                sign * (row_levels[left] - base),
             )
             if abs(level) > MAX_TRACK_LEVEL:
                 raise FormatError("a track's level is out of range")
-            levels[up, left] = level
+            row_levels[left] = level
 
             miss = 16 * level - prediction
-            error[y, x] = abs(miss)
-            change[y, x] = min(max(here + level * step, 0), 255) - here
+            cell.error = abs(miss)
+            cell.change = min(max(grey + level * step, 0), 255) - grey
             gain = miss * (step * _LEARNING_RATE * 256 // energy)
             for tap in range(_TAPS):
                 weights[tap] += (gain * taps[tap] + 128) >> 8
 
 
 @inlined
-def _apply_changes(planes: np.ndarray) -> None:
+def _apply_changes(cells: np.ndarray) -> None:
     """Add the changes to the picture, and repeat its edges in its border."""
-    grey, change = planes[_GREY], planes[_CHANGE]
-    bottom, right = grey.shape[0] - 1, grey.shape[1] - 1
-    for y in range(bottom + 1):
-        for x in range(right + 1):
-            grey[y, x] += change[y, x]
-        grey[y, 0], grey[y, right] = grey[y, 1], grey[y, right - 1]
-    for x in range(right + 1):
-        grey[0, x], grey[bottom, x] = grey[1, x], grey[bottom - 1, x]
+    for y in range(1, len(cells) - 1):
+        row = cells[y]
+        for x in range(len(row)):
+            row[x].grey += row[x].change
+        row[0].grey, row[-1].grey = row[1].grey, row[-2].grey
+    for x in range(cells.shape[1]):
+        cells[0, x].grey, cells[-1, x].grey = cells[1, x].grey, cells[-2, x].grey
 
 
 @inlined
-def _fill(values: np.ndarray, value: int) -> None:
-    for index in range(values.size):
-        values.flat[index] = value
+def _forget_changes(cells: np.ndarray) -> None:
+    for index in range(cells.size):
+        cells.flat[index].change = cells.flat[index].error = 0
 
 
 @inlined
@@ -128,10 +127,9 @@ def _code_track(
     times_ms: np.ndarray,
     steps: np.ndarray,
     levels: np.ndarray,
-    planes: np.ndarray,
+    cells: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    _fill(planes[_GREY], MID_GREY)
     weights[0] = weights[1] = _HALF_WEIGHT
     interval, step, moves = 0, 0, 1
     for picture in range(len(levels)):
@@ -146,18 +144,18 @@ def _code_track(
         steps[picture] = step
         moves = code_bit(coder, _MOVES + moves, _any(levels[picture]) if is_encoding(coder) else 0)
         if moves:
-            _code_picture(coder, levels[picture], step, planes, weights)
-            _apply_changes(planes)
+            _code_picture(coder, levels[picture], step, cells, weights)
+            _apply_changes(cells)
         # The first picture is an image and not a change, so it says nothing about the next.
         if picture == 0:
-            _fill(weights, 0)
+            weights[:] = 0
         if picture == 0 or not moves:
-            _fill(planes[_CHANGE], 0)
-            _fill(planes[_ERROR], 0)
+            _forget_changes(cells)
 
 
 def code_track(coder: np.ndarray, times_ms: np.ndarray, steps: np.ndarray, levels: np.ndarray) -> None:
     """Write the arrays, or fill them. The first time is given either way."""
     _, rows, columns = levels.shape
-    planes = np.zeros((3, rows + 2, columns + 2), np.int64)
-    _code_track(coder, times_ms, steps, levels, planes, np.zeros(_TAPS, np.int64))
+    cells = np.zeros((rows + 2, columns + 2), _CELL)
+    cells["grey"] = MID_GREY
+    _code_track(coder, times_ms, steps, levels, cells, np.zeros(_TAPS, np.int64))
