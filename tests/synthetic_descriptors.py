@@ -1,7 +1,7 @@
 """Seeded descriptors that look like real ones to the codec, and the manifest's digest of a descriptor."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -123,6 +123,18 @@ def make_descriptor(**settings):
     duration_ms = recipe.segments * SEGMENT_MS
     trailer = Trailer(SOURCE, duration_ms, ((0, duration_ms),))
     return Descriptor(Header(model, recipe.operating_point), segments, trailer)
+
+
+def change(record, path, function):
+    """Apply `function` to the field at a dotted path, such as 'keyframes.0.deep'."""
+    if not path:
+        return function(record)
+    name, _, rest = path.partition(".")
+    if name.isdigit():
+        return tuple(
+            change(item, rest, function) if i == int(name) else item for i, item in enumerate(record)
+        )
+    return replace(record, **{name: change(getattr(record, name), rest, function)})
 
 
 def _digest(rows):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from synthetic_descriptors import make_descriptor
+from synthetic_descriptors import change, make_descriptor
 
 from cdva.codec import DescriptorFile, dumps, encode_segment, loads, read, recover
 from cdva.codec.fields import FormatError
@@ -94,18 +94,6 @@ def test_garbage_behind_a_good_checksum_is_refused_or_decodes_to_legal_records(b
         else:
             assert loads(dumps(replace(descriptor, segments=(decoded,)))).segments == (decoded,)
     assert refused
-
-
-def change(record, path, function):
-    """Apply `function` to the field at a dotted path, such as 'keyframes.0.deep'."""
-    if not path:
-        return function(record)
-    name, _, rest = path.partition(".")
-    if name.isdigit():
-        return tuple(
-            change(item, rest, function) if i == int(name) else item for i, item in enumerate(record)
-        )
-    return replace(record, **{name: change(getattr(record, name), rest, function)})
 
 
 @pytest.mark.parametrize(
