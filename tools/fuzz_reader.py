@@ -8,19 +8,20 @@ in the current folder; give its path as the only argument to run it again.
 """
 
 import os
+import shutil
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import atheris
 
-STREAMS = Path(__file__).resolve().parent.parent / "bitstream"
+ROOT = Path(__file__).resolve().parent.parent
+STREAMS = ROOT / "bitstream"
 LIMITS = ["-rss_limit_mb=1024", "-malloc_limit_mb=512", "-timeout=10", "-max_len=8192"]
-SCRATCH = tempfile.TemporaryDirectory(prefix="cdva-fuzz-")
+SCRATCH = ROOT / "build" / "fuzz"  # libFuzzer exits without the clean-up that a temporary folder needs.
 
 # Kernels with bounds checks must not get into the ordinary cache, nor come from it.
-os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=SCRATCH.name)
+os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(SCRATCH))
 
 # The block modules are imported later, and so not instrumented: numba could not compile them otherwise.
 with atheris.instrument_imports(include=["cdva.codec"]):
@@ -34,7 +35,7 @@ def read_one(data: bytes) -> None:
         descriptor = loads(data)
     except DescriptorError:
         # Recovery needs no directory, so it reaches the blocks of a stream whose length has changed.
-        path = Path(SCRATCH.name, "input.cdva")
+        path = SCRATCH / "input.cdva"
         path.write_bytes(data)
         with suppress(DescriptorError):
             descriptor = recover(path)
@@ -43,10 +44,11 @@ def read_one(data: bytes) -> None:
 
 
 def main() -> None:
+    shutil.rmtree(SCRATCH, ignore_errors=True)
+    corpus = SCRATCH / "corpus"
+    corpus.mkdir(parents=True)
     reader.without_checksum = lambda what, data, seed=0: data[: -fields.CHECKSUM_BYTES]
     read_one((STREAMS / "valid" / "default-16.cdva").read_bytes())  # Compiling must not count as a hang.
-    corpus = Path(SCRATCH.name, "corpus")
-    corpus.mkdir()
     options = sys.argv[1:]
     if all(option.startswith("-") for option in options):
         options += [str(corpus), str(STREAMS)]
