@@ -1,0 +1,81 @@
+"""Pictures as data addresses: frames of a source, a descriptor's tiny pictures, and similarity matrices."""
+
+import base64
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from cdva.matching import Video
+from cdva.matching.seeds import blocks, fused_similarities
+from cdva.video import open_video
+
+Span = tuple[float, float]
+
+JPEG_QUALITY = 78
+# Similarities between these two are spread from clear to solid. Unrelated keyframes lie near the first.
+_MATRIX_RANGE = (0.1, 0.85)
+_MATRIX_SHADES = 32
+_MATRIX_BGR = (214, 111, 42)
+
+
+def source_frames(source: Path | bytes, times: Sequence[float], side: int) -> list[str]:
+    """Return the frames on show at these times, at most `side` pixels wide and high."""
+    pictures = {}
+    with open_video(io.BytesIO(source) if isinstance(source, bytes) else source, threads=1) as video:
+        for time in sorted(set(times)):
+            frame = video.frame_at(time)
+            scale = min(side / max(frame.width, frame.height), 1)
+            rgb = frame.rgb(max(round(frame.width * scale), 1), max(round(frame.height * scale), 1))
+            settings = cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1
+            pictures[time] = _data_address("jpeg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)
+    return [pictures[time] for time in times]
+
+
+def film_picture(video: Video, time: float) -> dict:
+    """Return the descriptor's tiny picture nearest this time, and the part of the frame that it shows."""
+    index = video.film.nearest(time)
+    return {
+        "picture": _data_address("png", video.film.picture(index)),
+        "box": video.film.boxes[index].round(3).tolist(),
+    }
+
+
+def similarity_grid(query: Video, reference: Video, spans: tuple[Span, Span], cells: int) -> np.ndarray:
+    """Return the keyframes' similarities on a grid that is even in time, a row for each query time.
+
+    A cell shows the keyframe nearest it, or the best of those that it holds.
+    """
+    rows, row_starts = _keyframes_by_cell(query, spans[0], cells)
+    columns, column_starts = _keyframes_by_cell(reference, spans[1], cells)
+    strips = []
+    for block in blocks(rows.stop - rows.start, len(reference.keyframes)):
+        values = fused_similarities(
+            query, reference, slice(rows.start + block.start, rows.start + block.stop)
+        )
+        strips.append(np.maximum.reduceat(values[:, columns], column_starts, axis=1))
+    return np.maximum.reduceat(np.concatenate(strips), row_starts, axis=0)
+
+
+def grid_picture(grid: np.ndarray) -> str:
+    """Paint similarity as opacity, which suits a light page and a dark one."""
+    shades = np.interp(grid, _MATRIX_RANGE, (0, _MATRIX_SHADES - 1)).round()
+    pixels = np.empty((*grid.shape, 4), np.uint8)
+    pixels[..., :3], pixels[..., 3] = _MATRIX_BGR, shades * (255 / (_MATRIX_SHADES - 1))
+    return _data_address("png", pixels, (cv2.IMWRITE_PNG_COMPRESSION, 6))
+
+
+def _keyframes_by_cell(video: Video, span: Span, cells: int) -> tuple[slice, np.ndarray]:
+    """Return the keyframes that a span of time shows, and which of them each of its cells starts with."""
+    times, members = np.unique(video.keyframe_times, return_index=True)
+    nearest = ((times[1:] + times[:-1]) / 2).searchsorted(np.linspace(*span, cells + 1))
+    edges = np.append(members, len(video.keyframes))
+    first, last = int(edges[nearest[0]]), int(edges[nearest[-1] + 1])
+    return slice(first, last), edges[nearest[:-1]] - first
+
+
+def _data_address(kind: str, pixels: np.ndarray, settings: Sequence[int] = ()) -> str:
+    _, data = cv2.imencode(f".{kind}", pixels, settings)
+    return f"data:image/{kind};base64,{base64.b64encode(data.tobytes()).decode()}"
