@@ -1,48 +1,91 @@
 """`cdva encode`."""
 
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cdva.cli.console import ERROR_STATUS, progress_bar, warn
-from cdva.cli.options import BackboneOption, DeviceOption, OperatingPointOption, ProfileOption, TablesOption
-from cdva.errors import CdvaError, VideoError
+from cdva.cli.options import (
+    BackboneOption,
+    ComponentsOption,
+    DeviceOption,
+    OperatingPointOption,
+    ProfileOption,
+    SamplingOption,
+    TablesOption,
+    WeightsOption,
+)
+
+if TYPE_CHECKING:
+    from cdva.library.batch import Summary
+
+WorkersOption = Annotated[
+    int | None, typer.Option("--workers", min=1, help="How many cores to use.  [default: all]")
+]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+]
 
 
 def encode(
-    inputs: Annotated[list[Path], typer.Argument(help="Videos, images, folders, or - for standard input.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .cdva file, or a folder for several.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(readable=False, help="Videos, images, folders, or - for standard input.")
+    ],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="PATH", help="A folder, or a .cdva file for one input.")
+    ],
     operating_point: OperatingPointOption = 16,
     profile: ProfileOption = "default",
     backbone: BackboneOption = None,
+    sampling: SamplingOption = None,
+    components: ComponentsOption = None,
+    weights: WeightsOption = None,
     tables: TablesOption = None,
     device: DeviceOption = "cpu",
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    force: Annotated[bool, typer.Option("--force", help="Encode what is up to date too.")] = False,
+    hang_seconds: Annotated[
+        float, typer.Option(min=1, help="Give up a file of a batch that makes no progress for this long.")
+    ] = 300,
 ) -> None:
     """Encode videos and images to .cdva descriptors. Exits with 0 if all were encoded, else with 2."""
-    from cdva.encoder import Settings, encode_file
-    from cdva.video import find_media
+    from cdva.encoder import Settings
+    from cdva.library.batch import Batch, Failure
 
-    settings = Settings(profile, operating_point, backbone, tables, device)
-    jobs = []
-    for path in inputs:
-        if path.is_dir():
-            jobs += [(source, output / f"{source.relative_to(path)}.cdva") for source in find_media(path)]
-        else:
-            jobs.append(
-                (path, output if len(inputs) == 1 and not output.is_dir() else output / f"{path.name}.cdva")
-            )
-    if not jobs:
-        raise CdvaError(f"{inputs[0]}: holds no videos or images")
-    failed = False
-    for source, target in jobs:
-        try:
-            with progress_bar(source.name) as progress:
-                encode_file(
-                    sys.stdin.buffer if str(source) == "-" else source, target, settings, progress=progress
-                )
-        except VideoError as error:
-            warn(str(error))
-            failed = True
-    raise typer.Exit(ERROR_STATUS if failed else 0)
+    settings = Settings(
+        profile=profile,
+        operating_point=operating_point,
+        backbone=backbone,
+        tables=tables,
+        device=device,
+        sampling=sampling,
+        components=components,
+        weights=weights,
+    )
+    failures: list[Failure] = []
+    try:
+        with progress_bar("Encoding") as progress:
+            batch = Batch(settings, workers, scheduler, force, hang_seconds, progress, failures.append)
+            summary = batch.encode(inputs, output)
+    finally:
+        # At the end, where a night's warnings cannot bury them, and after Ctrl-C too.
+        for failure in sorted(failures):
+            warn(failure.message)
+    _print_summary(summary)
+    raise typer.Exit(ERROR_STATUS if summary.failures else 0)
+
+
+def _print_summary(summary: "Summary") -> None:
+    counts = {
+        "encoded": len(summary.encoded),
+        "up to date": len(summary.current),
+        "moved or copied": len(summary.reused),
+        "failed": len(summary.failures),
+        "left for the next run, as the disk is full": len(summary.left),
+    }
+    # One file that was encoded, or whose failure has been told, needs no summary.
+    if sum(counts.values()) > 1 or summary.current or summary.reused:
+        warn(", ".join(f"{count:,} {label}" for label, count in counts.items() if count))

@@ -1,15 +1,12 @@
-"""What batches remember of an output folder: where each source is, and how both files looked.
-
-It only saves work. A record that is missing, damaged or unwritable costs a look inside each file.
-"""
+"""What batches remember of an output folder: where each source is, and how both files looked."""
 
 import os
-import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-STATE_FOLDER = ".cdva-state"
-_FILE_NAME = "sources-1.sqlite"
+from cdva.library.batch_state import STATE_FOLDER, Stamp, StateFile
+
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS entries (
         target BLOB PRIMARY KEY, target_stamp TEXT, header TEXT, fingerprint BLOB,
@@ -19,10 +16,54 @@ _SCHEMA = """
 """
 
 
-def recorded_sources(folder: Path, fingerprint: bytes) -> list[Path]:
-    """Return where the batches into `folder` last saw this content."""
-    address = f"{(folder / STATE_FOLDER / _FILE_NAME).absolute().as_uri()}?mode=ro"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
-        rows = database.execute("SELECT source FROM entries WHERE fingerprint = ?", (fingerprint,))
-        return [Path(os.fsdecode(source)) for (source,) in rows if source]
-    return []
+class Entry(NamedTuple):
+    """A descriptor, and the file that it was last found to describe. A large source has an empty digest."""
+
+    target_stamp: Stamp
+    header: str
+    fingerprint: bytes
+    source: Path
+    source_stamp: Stamp
+    source_digest: bytes
+
+
+class Record:
+    """The entries for the descriptors under `folder`, by their paths."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._file = StateFile(folder / STATE_FOLDER / "sources-1.sqlite", _SCHEMA)
+
+    def entries(self) -> dict[Path, Entry]:
+        return self._select("")
+
+    def entries_at(self, target: Path) -> dict[Path, Entry]:
+        return self._select("WHERE target = ?", self._key(target))
+
+    def entries_with(self, fingerprint: bytes) -> dict[Path, Entry]:
+        return self._select("WHERE fingerprint = ?", fingerprint)
+
+    def update(self, entries: Mapping[Path, Entry], removed: Iterable[Path] = ()) -> None:
+        gone = [(self._key(target),) for target in removed]
+        rows = [self._row(target, entry) for target, entry in entries.items()]
+        if gone or rows:
+            self._file.write(
+                ("DELETE FROM entries WHERE target = ?", gone),
+                ("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", rows),
+            )
+
+    def _key(self, target: Path) -> bytes:
+        return os.fsencode(target.relative_to(self.folder))
+
+    def _row(self, target: Path, entry: Entry) -> tuple[object, ...]:
+        source = os.fsencode(entry.source), str(entry.source_stamp), entry.source_digest
+        return self._key(target), str(entry.target_stamp), entry.header, entry.fingerprint, *source
+
+    def _select(self, condition: str, *parameters: object) -> dict[Path, Entry]:
+        rows = self._file.read(f"SELECT * FROM entries {condition}", *parameters)
+        return {
+            self.folder / os.fsdecode(target): Entry(
+                Stamp.parse(stamp), header, content, Path(os.fsdecode(source)), Stamp.parse(seen), digest
+            )
+            for target, stamp, header, content, source, seen, digest in rows
+        }

@@ -1,7 +1,7 @@
 """Finding the video behind a descriptor."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,32 +9,50 @@ from cdva.codec import DescriptorFile
 from cdva.descriptor import Source
 from cdva.errors import DescriptorError
 from cdva.files import DESCRIPTOR_SUFFIX
-from cdva.library.batch_record import recorded_sources
+from cdva.library.batch_record import Entry, Record
+from cdva.library.batch_state import Stamp
 from cdva.video import fingerprint
 
 
 def source_path(descriptor_path: str | os.PathLike[str]) -> Path | None:
-    """Return where the encoded video is now, or None. The file is checked against the fingerprint."""
+    """Return where the encoded video, or else an identical file, is now. Its fingerprint is checked."""
     try:
         with DescriptorFile(descriptor_path) as file:
             source = file.trailer.source
     except DescriptorError:
         return None
-    for path in _candidates(Path(os.path.abspath(descriptor_path)), source):
+    descriptor = Path(os.path.abspath(descriptor_path))
+    entries = _entries(descriptor, source)
+    identical = [entry.source for entry in entries.values()]
+    return _first_of([*_own_places(descriptor, source, entries), *identical], source)
+
+
+def source_identity(descriptor_path: Path, source: Source) -> Stamp | None:
+    """Return a stamp that links to one video share: as it is now, or as last seen if its disk is away."""
+    descriptor = Path(os.path.abspath(descriptor_path))
+    entries = _entries(descriptor, source)
+    with suppress(OSError):
+        if path := _first_of(_own_places(descriptor, source, entries), source):
+            return Stamp.of(path)
+    return entries[descriptor].source_stamp if descriptor in entries else None
+
+
+def _entries(descriptor: Path, source: Source) -> dict[Path, Entry]:
+    entries: dict[Path, Entry] = {}
+    for folder in reversed(descriptor.parents):
+        entries |= Record(folder).entries_with(source.fingerprint)
+    return entries
+
+
+def _own_places(descriptor: Path, source: Source, entries: dict[Path, Entry]) -> list[Path]:
+    recorded = [entries[descriptor].source] if descriptor in entries else []
+    names = descriptor.name.removesuffix(DESCRIPTOR_SUFFIX), os.path.basename(source.name)
+    return [*recorded, *(descriptor.parent / name for name in names)]
+
+
+def _first_of(paths: Iterable[Path], source: Source) -> Path | None:
+    for path in paths:
         with suppress(OSError, ValueError):
             if path.is_file() and fingerprint(path) == source.fingerprint:
                 return path
     return None
-
-
-def _candidates(descriptor: Path, source: Source) -> Iterator[Path]:
-    beside = descriptor.parent / descriptor.name.removesuffix(DESCRIPTOR_SUFFIX)
-
-    def shared_ending(path: Path) -> int:
-        return len(os.path.commonprefix([path.parts[::-1], beside.parts[::-1]]))
-
-    for folder in descriptor.parents:
-        # Among identical files, the descriptor's own is the one whose path it mirrors.
-        yield from sorted(recorded_sources(folder, source.fingerprint), key=shared_ending, reverse=True)
-    yield beside
-    yield descriptor.parent / os.path.basename(source.name)

@@ -6,42 +6,72 @@ Either way a task runs in a worker process of ours, so a crash or a hang fails t
 
 import logging
 import pickle
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+import queue
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cdva.errors import CdvaError
 from cdva.files import usable_cores
 from cdva.library.workers_child import Outcome, heartbeat
-from cdva.library.workers_process import Processes, WorkerError
+from cdva.library.workers_process import ClusterError, Processes, Watcher, WorkerError
 
-__all__ = ["PATIENCE", "WorkerError", "Workers", "heartbeat", "open_executor", "run_each"]
+if TYPE_CHECKING:
+    from cdva.library.workers_cluster import Cluster
+
+__all__ = ["PATIENCE", "ClusterError", "WorkerError", "Workers", "heartbeat", "open_executor"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 PATIENCE = 900.0
-# Enough to keep a large cluster busy, without a future for each of a million tasks.
-_TASKS_IN_FLIGHT = 4096
+_CLUSTER_TASKS_AT_ONCE = 1024
 
 
 class Workers(Executor):
-    """Made by `open_executor`. `perform` turns a pickled call into a pickled `Outcome`."""
+    """Runs `count` tasks at once. Made by `open_executor`."""
 
-    def __init__(self, threads: ThreadPoolExecutor, perform: Callable[[bytes], bytes]) -> None:
-        self._threads, self._perform = threads, perform
+    def __init__(self, backend: "Processes | Cluster", count: int, patience: float) -> None:
+        self.count = count
+        self._backend, self._patience = backend, patience
+        self._threads = ThreadPoolExecutor(count)
 
     def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        return self._threads.submit(self._run, partial(function, *args, **kwargs))
+        return self._threads.submit(self._run, partial(function, *args, **kwargs), None)
+
+    def run_each(
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        watch: Callable[[Item, float], None] | None = None,
+    ) -> Iterator[tuple[Item, Future[Result]]]:
+        """Start `function` on the items in order, and yield each with its future as it finishes.
+
+        `watch` is called, from other threads, with the share done that a local task's heartbeats give.
+        """
+        waiting = iter(items)
+        running: dict[Future[Result], Item] = {}
+        finished: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
+        while True:
+            for item in islice(waiting, 2 * self.count - len(running)):
+                future = self._threads.submit(
+                    self._run, partial(function, item), watch and partial(watch, item)
+                )
+                running[future] = item
+                future.add_done_callback(finished.put)
+            if not running:
+                return
+            future = finished.get()
+            yield running.pop(future), future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._threads.shutdown(wait, cancel_futures=cancel_futures)
 
-    def _run(self, call: Callable[[], Any]) -> Any:
-        outcome: Outcome = pickle.loads(self._perform(pickle.dumps(call)))
+    def _run(self, call: Callable[[], Any], watch: Watcher | None) -> Any:
+        outcome: Outcome = pickle.loads(self._backend.perform(pickle.dumps(call), self._patience, watch))
         for level, message in outcome.logged:
             logging.getLogger("cdva").log(level, "%s", message)
         if outcome.error:
@@ -51,46 +81,32 @@ class Workers(Executor):
 
 @contextmanager
 def open_executor(
-    scheduler: str | None = None, workers: int | None = None, *, patience: float = PATIENCE
-) -> Iterator[Executor]:
+    scheduler: str | None = None,
+    workers: int | None = None,
+    *,
+    patience: float = PATIENCE,
+    preload: Sequence[str] = (),
+) -> Iterator[Workers]:
     """Yield an executor on `workers` local processes (one a core by default), or on a Dask scheduler.
 
-    A task that neither ends nor calls `heartbeat` for `patience` seconds is stopped. Leaving the block
-    abandons unfinished tasks, and local workers die with this process.
+    On a cluster, `workers` limits the tasks that are handed out at once. A task that neither ends nor calls
+    `heartbeat` for `patience` seconds is stopped. Local workers start at once, import the modules in
+    `preload`, and die with this process. Leaving the block abandons unfinished tasks.
     """
     if workers is not None and workers < 1:
         raise CdvaError(f"the number of workers must be at least 1, not {workers}")
-    backend: Any
+    backend: Processes | Cluster
     if scheduler:
-        from cdva.library.workers_cluster import Cluster
+        from cdva.library import workers_cluster
 
-        backend, count = Cluster(scheduler), workers or 1024
+        backend, count = workers_cluster.Cluster(scheduler), workers or _CLUSTER_TASKS_AT_ONCE
     else:
         count = workers or usable_cores()
-        backend = Processes(count)
-    executor = Workers(ThreadPoolExecutor(count), partial(backend.perform, patience=patience))
+        backend = Processes(count, preload)
+    executor = Workers(backend, count, patience)
     try:
         yield executor
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
         backend.close()
         executor.shutdown()
-
-
-def run_each(
-    executor: Executor, function: Callable[[Item], Result], items: Iterable[Item]
-) -> Iterator[tuple[Item, Future[Result]]]:
-    """Start `function` on the items in order, and yield each with its future as it finishes."""
-    waiting = iter(items)
-    running: dict[Future[Result], Item] = {}
-    try:
-        while True:
-            for item in islice(waiting, _TASKS_IN_FLIGHT - len(running)):
-                running[executor.submit(function, item)] = item
-            if not running:
-                return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), future
-    finally:
-        for future in running:
-            future.cancel()

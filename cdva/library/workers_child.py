@@ -1,4 +1,4 @@
-"""The worker's side of `workers.py`: tasks arrive on standard input, and messages leave on standard output."""
+"""The worker's side of `workers.py`: tasks come on standard input, and messages go to standard output."""
 
 import ctypes
 import logging
@@ -12,8 +12,11 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from importlib import import_module
 from typing import BinaryIO, NamedTuple
 
+# No pickle starts with this.
+HEARTBEAT = b"\0"
 _LENGTH_BYTES = 8
 _HEARTBEAT_SECONDS = 0.2
 _PR_SET_PDEATHSIG = 1
@@ -45,13 +48,13 @@ def receive(pipe: BinaryIO) -> Iterator[bytes]:
             yield message
 
 
-def heartbeat() -> None:
-    """Tell the parent that the running task is getting on. Outside a worker it does nothing."""
+def heartbeat(share: float = 0.0) -> None:
+    """Say that the running task is getting on, and what share of it is done. Only a worker's is heard."""
     global _last_heartbeat
     if _parent and time.monotonic() - _last_heartbeat > _HEARTBEAT_SECONDS:
         _last_heartbeat = time.monotonic()
         with _sending:
-            send(_parent, b"")
+            send(_parent, HEARTBEAT + str(float(share)).encode())
 
 
 class _Collector(logging.Handler):
@@ -81,9 +84,9 @@ def _perform(task: bytes) -> bytes:
         logger.removeHandler(collector)
 
 
-def serve() -> None:
-    """Perform tasks until the parent goes."""
-    global _parent
+def serve(preload: list[str]) -> None:
+    """Import the modules in `preload`, then perform tasks until the parent goes."""
+    global _parent, _last_heartbeat
     if sys.platform == "linux":
         # The closing pipe ends a worker everywhere, but not one that is stuck with the interpreter's lock.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -99,7 +102,12 @@ def serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
+    for module in preload:
+        with suppress(Exception):  # The task that needs it will report the fault.
+            import_module(module)
     while True:
-        outcome = _perform(tasks.get())
+        task = tasks.get()
+        _last_heartbeat = 0.0
+        outcome = _perform(task)
         with _sending, suppress(BrokenPipeError):
             send(_parent, outcome)

@@ -4,10 +4,11 @@ Dask carries opaque bytes, and each of its threads hands them to a process of ou
 otherwise take down a Dask worker three times over, with every task that shared it.
 """
 
+import logging
 from concurrent.futures import CancelledError
 
 from cdva.errors import CdvaError
-from cdva.library.workers_process import Processes, WorkerError
+from cdva.library.workers_process import ClusterError, Processes, Watcher, WorkerError
 
 _processes = Processes()
 
@@ -28,17 +29,23 @@ class Cluster:
         try:
             self._client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise CdvaError(f"{address}: cannot connect to a Dask scheduler ({error})") from error
+            raise ClusterError(f"{address}: no Dask scheduler answers at this address") from error
+        if not self._client.nthreads():
+            logging.getLogger("cdva").warning("%s: waiting for a Dask worker to join", address)
 
-    def perform(self, task: bytes, patience: float) -> bytes:
+    def perform(self, task: bytes, patience: float, watch: Watcher | None = None) -> bytes:
+        """As `Processes.perform`, but heartbeats stay on the worker's machine."""
         from distributed import KilledWorker
 
         try:
             return self._client.submit(_perform, task, patience, pure=False).result()
         except KilledWorker as error:
             raise WorkerError("every Dask worker that tried it died") from error
-        except CancelledError as error:
-            raise CdvaError(f"{self._address}: lost the Dask scheduler") from error
+        except Exception as error:
+            # Dask has several errors for a lost connection, depending on when it was lost.
+            if isinstance(error, CancelledError) or self._client.status != "running":
+                raise ClusterError(f"{self._address}: lost the Dask scheduler") from error
+            raise
 
     def close(self) -> None:
         self._client.close()

@@ -10,17 +10,20 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import BinaryIO, cast
 
 from cdva.errors import CdvaError
-from cdva.library.workers_child import Outcome, receive, send
+from cdva.library.workers_child import HEARTBEAT, Outcome, receive, send
+
+Watcher = Callable[[float], None]
 
 # Ctrl-C is the parent's to handle.
 _BOOTSTRAP = (
-    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
-    "from cdva.library.workers_child import serve; serve()"
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[2:]; "
+    "from cdva.library.workers_child import serve; serve(sys.argv[1].split())"
 )
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _TICK_SECONDS = 0.5
@@ -30,8 +33,13 @@ class WorkerError(CdvaError):
     """The process that ran a task crashed, hung or was lost."""
 
 
+class ClusterError(CdvaError):
+    """The Dask scheduler cannot be reached."""
+
+
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, preload: Sequence[str] = ()) -> None:
+        self._arguments = [" ".join(preload), *map(str, sys.path)]
         self._messages: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         started: Future[subprocess.Popen[bytes]] = Future()
         threading.Thread(target=self._start_and_listen, args=(started,), daemon=True).start()
@@ -41,7 +49,7 @@ class _Process:
         # Linux ties a child's life to the thread that started it, so this thread lasts as long as the child.
         try:
             child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, *map(str, sys.path)],
+                [sys.executable, "-P", "-c", _BOOTSTRAP, *self._arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=_ONE_THREAD | dict(os.environ),
@@ -55,7 +63,7 @@ class _Process:
                 self._messages.put(message)
         self._messages.put(None)
 
-    def perform(self, task: bytes, patience: float) -> bytes:
+    def perform(self, task: bytes, patience: float, watch: Watcher | None = None) -> bytes:
         with suppress(OSError, ValueError):  # A dead child is reported below.
             send(cast(BinaryIO, self.child.stdin), task)
         # Counted in ticks, so that time spent suspended is not taken for a hang.
@@ -68,8 +76,10 @@ class _Process:
                 continue
             if message is None:
                 raise WorkerError(_cause_of_death(self.child.wait()))
-            if message:
+            if not message.startswith(HEARTBEAT):
                 return message
+            if watch:
+                watch(float(message.removeprefix(HEARTBEAT)))
             silence = 0.0
         raise WorkerError(f"the worker made no progress for {patience:g} s, and was stopped")
 
@@ -91,17 +101,17 @@ def _cause_of_death(status: int) -> str:
 class Processes:
     """One process for each thread that is in `perform`, kept for later tasks. `ready` start at once."""
 
-    def __init__(self, ready: int = 0) -> None:
+    def __init__(self, ready: int = 0, preload: Sequence[str] = ()) -> None:
         self._lock = threading.Lock()
-        self._idle = [_Process() for _ in range(ready)]
+        self._idle = [_Process(preload) for _ in range(ready)]
         self._all = set(self._idle)
         self._closed = False
 
-    def perform(self, task: bytes, patience: float) -> bytes:
+    def perform(self, task: bytes, patience: float, watch: Watcher | None = None) -> bytes:
         """Run a pickled call, and return its pickled `Outcome`."""
         process = self._take()
         try:
-            outcome = process.perform(task, patience)
+            outcome = process.perform(task, patience, watch)
         except WorkerError as error:
             process.stop()
             with self._lock:

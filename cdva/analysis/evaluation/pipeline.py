@@ -17,9 +17,10 @@ from cdva.analysis.evaluation.benchmark import Benchmark, Plan
 from cdva.analysis.evaluation.match_lines import Finding, collect, read_findings, write_findings
 from cdva.analysis.evaluation.records import Copy, Pair, Report, Results
 from cdva.codec import read
-from cdva.encoder import Settings, encode_file
-from cdva.errors import CdvaError, VideoError
+from cdva.encoder import Settings
+from cdva.errors import CdvaError
 from cdva.files import DESCRIPTOR_SUFFIX, cache_folder
+from cdva.library.batch import Batch
 from cdva.matching import Video, compare
 from cdva.video import find_media
 
@@ -55,17 +56,13 @@ def _descriptor_path(source: Path, header: str, work: Path) -> Path:
     return work / "descriptors" / name[:2] / (name + DESCRIPTOR_SUFFIX)
 
 
-def _encode(targets: Mapping[Path, Path], settings: Settings, progress: Progress) -> list[str]:
+def _encode(sources: Mapping[Path, Path], work: Path, settings: Settings, progress: Progress) -> list[str]:
     """Encode each source whose target does not exist, and return a message for each that cannot be read."""
-    failures = []
-    waiting = [source for source, target in targets.items() if not target.exists()]
-    for done, source in enumerate(waiting):
-        progress(done, len(waiting))
-        try:
-            encode_file(source, targets[source], settings)
-        except VideoError as error:
-            failures.append(str(error))
-    return failures
+    waiting = {target: source for target, source in sources.items() if not target.exists()}
+    summary = Batch(settings, progress=progress).encode_to(waiting, work / "descriptors")
+    if summary.disk_full:
+        raise CdvaError(f"{work}: the disk is full; make room, and run again to carry on")
+    return [failure.message for failure in summary.failures]
 
 
 def _search(pairs: Sequence[Pair], descriptors: Mapping[str, Path]) -> Iterator[Finding]:
@@ -129,8 +126,8 @@ def evaluate_videos(
 
     header = repr(settings.header())
     descriptors = {name: _descriptor_path(sources[name], header, work) for name in sorted(needed)}
-    targets = {sources[name]: path for name, path in descriptors.items()}
-    report.warnings += _encode(targets, settings, partial(progress, "Encoding"))
+    targets = {path: sources[name] for name, path in descriptors.items()}
+    report.warnings += _encode(targets, work, settings, partial(progress, "Encoding"))
     available = {name for name in sources if name not in descriptors or descriptors[name].exists()}
 
     findings = _findings(benchmark.plan(available), descriptors, work, partial(progress, "Matching"))
