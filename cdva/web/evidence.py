@@ -3,27 +3,16 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from cdva.errors import CdvaError
 from cdva.matching import Match, SharedSegment, Video
-from cdva.web.pictures import Span, film_picture, grid_picture, similarity_grid, source_frames
-
-FrameReader = Callable[[Path | bytes, Sequence[float], int], list[str]]
+from cdva.web.pictures import Span, film_picture, grid_picture, similarity_grid
 
 # The matrix shows this much on either side of what is shared, where that is a small part of a video.
 _MARGIN_SHARE = 1.5
 _LEAST_MARGIN_SECONDS = 10.0
-
-
-@dataclass(frozen=True)
-class Clip:
-    """What is within reach of one video: its descriptor, and its file or that file's bytes."""
-
-    video: Video | None = None
-    source: Path | bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -35,20 +24,33 @@ class Detail:
     cells: int = 160
 
 
-def evidence(
-    match: Match, query: Clip, reference: Clip, detail: Detail, read_frames: FrameReader = source_frames
-) -> dict:
-    """Return the facts of both videos, pairs of frames to compare, and the similarity matrix."""
-    matrix, most_alike = _matrix(match, query.video, reference.video, detail.cells)
-    by_length = sorted(enumerate(match.segments), key=lambda item: item[1].query_start - item[1].query_end)
-    moments = {index: _moment(segment, query.video) for index, segment in by_length[: detail.segments]}
-    query_times, reference_times = zip(*(moments.values() or [most_alike]), strict=True)
-    return {
-        "query": _side(query, query_times, detail.side, read_frames),
-        "reference": _side(reference, reference_times, detail.side, read_frames),
-        "pictured_segments": list(moments),
-        "matrix": matrix,
-    }
+class Evidence:
+    """Says at which times frames are wanted, and then takes what could be had. Either video may be absent."""
+
+    def __init__(self, match: Match, query: Video | None, reference: Video | None, detail: Detail) -> None:
+        self._query, self._reference = query, reference
+        self._matrix, most_alike = _matrix(match, query, reference, detail.cells)
+        longest = sorted(enumerate(match.segments), key=lambda item: item[1].query_start - item[1].query_end)
+        self._moments = {index: _moment(segment, query) for index, segment in longest[: detail.segments]}
+        self.query_times, self.reference_times = zip(*(self._moments.values() or [most_alike]), strict=True)
+
+    def as_json(self, query_frames: dict[float, str], reference_frames: dict[float, str]) -> dict:
+        """Return both videos' facts and pictures, and the matrix. The frames go by time, and may be empty."""
+        return {
+            "query": _side(self._query, self.query_times, query_frames),
+            "reference": _side(self._reference, self.reference_times, reference_frames),
+            "pictured_segments": list(self._moments),
+            "matrix": self._matrix,
+        }
+
+
+def frames_if_readable(read: Callable[[], dict[float, str]]) -> dict[float, str]:
+    """A source that no longer decodes costs a warning and its frames, not the whole result."""
+    try:
+        return read()
+    except CdvaError as error:
+        logging.getLogger("cdva").warning("%s; its frames are not shown", error)
+        return {}
 
 
 def _moment(segment: SharedSegment, query: Video | None) -> Span:
@@ -66,27 +68,19 @@ def _along(span: Span, share: float) -> float:
     return round(span[0] + share * (span[1] - span[0]), 3)
 
 
-def _side(clip: Clip, times: Sequence[float], side: int, read_frames: FrameReader) -> dict:
-    origin, frames = _frames(clip, times, side, read_frames)
-    facts: dict = {}
-    if clip.video:
-        source = clip.video.descriptor.trailer.source
-        facts = {"duration": clip.video.duration, "width": source.width, "height": source.height}
-    timed = [{"time": time, **frame} for time, frame in zip(times, frames, strict=True)]
-    return {**facts, "pictures_from": origin, "frames": timed}
-
-
-def _frames(
-    clip: Clip, times: Sequence[float], side: int, read_frames: FrameReader
-) -> tuple[str | None, list[dict]]:
-    if clip.source:
-        try:
-            return "source", [{"picture": picture} for picture in read_frames(clip.source, times, side)]
-        except CdvaError as error:
-            logging.getLogger("cdva").warning("%s; its frames are not shown", error)
-    if clip.video and len(clip.video.film):
-        return "descriptor", [film_picture(clip.video, time) for time in times]
-    return None, [{} for _ in times]
+def _side(video: Video | None, times: Sequence[float], frames: dict[float, str]) -> dict:
+    side: dict = {"pictures_from": None, "frames": [{"time": time} for time in times]}
+    if frames:
+        side = {"pictures_from": "source", "frames": [{"time": t, "picture": frames[t]} for t in times]}
+    elif video and len(video.film):
+        side = {
+            "pictures_from": "descriptor",
+            "frames": [{"time": t} | film_picture(video, t) for t in times],
+        }
+    if video:
+        source = video.descriptor.trailer.source
+        side |= {"duration": video.duration, "width": source.width, "height": source.height}
+    return side
 
 
 def _matrix(

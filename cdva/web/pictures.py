@@ -1,9 +1,9 @@
 """Pictures as data addresses: frames of a source, a descriptor's tiny pictures, and similarity matrices."""
 
 import base64
-import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -15,23 +15,23 @@ from cdva.video import open_video
 Span = tuple[float, float]
 
 JPEG_QUALITY = 78
-# Similarities between these two are spread from clear to solid. Unrelated keyframes lie near the first.
-_MATRIX_RANGE = (0.1, 0.85)
+# Unrelated keyframes lie near the first, and are left clear. The best is solid, if it reaches the second.
+_CLEAR_SIMILARITY, _LEAST_SOLID_SIMILARITY = 0.08, 0.4
 _MATRIX_SHADES = 32
 _MATRIX_BGR = (214, 111, 42)
 
 
-def source_frames(source: Path | bytes, times: Sequence[float], side: int) -> list[str]:
+def source_frames(source: Path | BinaryIO, times: Sequence[float], side: int) -> dict[float, str]:
     """Return the frames on show at these times, at most `side` pixels wide and high."""
     pictures = {}
-    with open_video(io.BytesIO(source) if isinstance(source, bytes) else source, threads=1) as video:
+    with open_video(source, threads=1) as video:
         for time in sorted(set(times)):
             frame = video.frame_at(time)
             scale = min(side / max(frame.width, frame.height), 1)
             rgb = frame.rgb(max(round(frame.width * scale), 1), max(round(frame.height * scale), 1))
             settings = cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1
             pictures[time] = _data_address("jpeg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)
-    return [pictures[time] for time in times]
+    return pictures
 
 
 def film_picture(video: Video, time: float) -> dict:
@@ -61,7 +61,8 @@ def similarity_grid(query: Video, reference: Video, spans: tuple[Span, Span], ce
 
 def grid_picture(grid: np.ndarray) -> str:
     """Paint similarity as opacity, which suits a light page and a dark one."""
-    shades = np.interp(grid, _MATRIX_RANGE, (0, _MATRIX_SHADES - 1)).round()
+    solid = max(float(grid.max()), _LEAST_SOLID_SIMILARITY)
+    shades = np.interp(grid, (_CLEAR_SIMILARITY, solid), (0, _MATRIX_SHADES - 1)).round()
     pixels = np.empty((*grid.shape, 4), np.uint8)
     pixels[..., :3], pixels[..., 3] = _MATRIX_BGR, shades * (255 / (_MATRIX_SHADES - 1))
     return _data_address("png", pixels, (cv2.IMWRITE_PNG_COMPRESSION, 6))

@@ -5,10 +5,11 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from cdva.codec import read
 from cdva.descriptor import Block, Header
@@ -16,9 +17,10 @@ from cdva.errors import CdvaError
 from cdva.files import DESCRIPTOR_SUFFIX, atomic_write
 from cdva.matching import Match, Video
 from cdva.web.assets import asset
-from cdva.web.evidence import Clip, Detail, evidence
+from cdva.web.evidence import Detail, Evidence, frames_if_readable
 from cdva.web.groups import Group, unpaired_members
 from cdva.web.originals import Originals
+from cdva.web.pictures import source_frames
 
 # Pictures shrink as pairs grow in number, so that a browser can still open the file.
 _DETAIL_UP_TO = ((30, Detail()), (300, Detail(400, 3, 120)), (1500, Detail(256, 1, 64)))
@@ -59,6 +61,16 @@ def write_report(
         file.write(_page(data).encode())
 
 
+class _Clip(NamedTuple):
+    """What is within reach of one video: its descriptor and its file."""
+
+    video: Video | None
+    source: Path | None = None
+
+    def frames(self, times: Sequence[float], side: int) -> dict[float, str]:
+        return frames_if_readable(partial(source_frames, self.source, times, side)) if self.source else {}
+
+
 class _Illustrator:
     """Adds evidence to each match in turn, until the page holds as much as it can."""
 
@@ -77,13 +89,18 @@ class _Illustrator:
         needs_header = reference.video and not match.query.endswith(DESCRIPTOR_SUFFIX)
         header = reference.video.descriptor.header if reference.video and needs_header else None
         query = self._clip(match.query, header)
-        return match.as_json() | {"evidence": evidence(match, query, reference, self._detail)}
+        evidence = Evidence(match, query.video, reference.video, self._detail)
+        shown = evidence.as_json(
+            query.frames(evidence.query_times, self._detail.side),
+            reference.frames(evidence.reference_times, self._detail.side),
+        )
+        return match.as_json() | {"evidence": shown}
 
-    def _load(self, name: str, like: Header | None) -> Clip:
+    def _load(self, name: str, like: Header | None) -> _Clip:
         path, video = Path(name), self._prepared.get(name)
         # A pipe has been read to its end, and opening it again would wait for ever.
         if not os.path.isfile(name):
-            return Clip(video)
+            return _Clip(video)
         source = None if name.endswith(DESCRIPTOR_SUFFIX) else path
         try:
             if source is None:
@@ -95,7 +112,7 @@ class _Illustrator:
                 video = Video(encode(path, Settings.for_header(like)), name)
         except CdvaError as error:
             logging.getLogger("cdva").warning("%s; the report shows less of it", error)
-        return Clip(video, source)
+        return _Clip(video, source)
 
 
 def _page(data: dict) -> str:

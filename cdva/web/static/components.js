@@ -3,6 +3,7 @@
 
 const SIDES = ["query", "reference"];
 const SIDE_NAMES = { query: "query", reference: "reference" };
+const RELATION_VERBS = { duplicate: "duplicates", contains: "contains", contained: "is in", overlap: "overlaps" };
 const PAGE_SIZE = 50;
 
 function filled(node, attributes, children) {
@@ -65,8 +66,8 @@ function verdict(match, { query, reference }) {
     similar: "Not a copy. This is only one of the nearest videos.",
   }[match.relation];
   const coverage =
-    ` What they share makes up ${percent(match.query_coverage)} of the ${query} and ` +
-    `${percent(match.reference_coverage)} of the ${reference}, in ${counted(match.segments.length, "segment")}.`;
+    ` The shared part is ${percent(match.query_coverage)} of the ${query} and ` +
+    `${percent(match.reference_coverage)} of the ${reference}.`;
   return html("p", { class: "verdict" }, html("strong", {}, relation), match.match && coverage);
 }
 
@@ -183,17 +184,16 @@ function matrixFigure(match, names) {
     const labels = [start, names[side], end].map((text) => html("span", {}, text));
     return html("div", { class: `axis ${side}` }, labels);
   };
-  const caption = `Bluer is more alike${match.match ? "; a line is a segment" : ""}`;
   return html(
     "figure",
     { class: "matrix" },
     html("div", { class: "plot" }, axis("reference"), axis("query"), plot),
-    html("figcaption", {}, caption),
+    html("figcaption", {}, "Similarity: bluer is more alike"),
   );
 }
 
 function segmentTable(match, names, choose) {
-  const titles = ["Segment", capital(names.query), capital(names.reference), `The ${names.query} is`, "Score"];
+  const titles = ["Segment", capital(names.query), capital(names.reference), "Speed and pose", "Score"];
   const rows = match.segments.map((segment, index) =>
     html(
       "tr",
@@ -257,10 +257,8 @@ function card(kind, summary, buildBody, open) {
 
 // `only` names the one side to put in the heading, where the other is the same down the list.
 function matchCard(match, options = {}) {
-  const link = { duplicate: "=", contains: "contains", contained: "is in", overlap: "overlaps" }[match.relation];
-  const title = options.only
-    ? fileName(match[options.only])
-    : [fileName(match.query), html("span", { class: "quiet" }, ` ${link ?? "resembles"} `), fileName(match.reference)];
+  const verb = html("span", { class: "quiet" }, ` ${RELATION_VERBS[match.relation] ?? "resembles"} `);
+  const title = options.only ? fileName(match[options.only]) : [fileName(match.query), verb, fileName(match.reference)];
   const summary = [
     html("span", { class: match.match ? "badge found" : "badge" }, match.relation),
     html("span", { class: "title" }, title),
