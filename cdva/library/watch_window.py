@@ -1,0 +1,58 @@
+"""The last seconds of a stream, as a query."""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from cdva.descriptor import Descriptor, Header, Keyframe, Source, Trailer
+from cdva.encoder.samples import Sample
+from cdva.encoder.segments import Draft
+from cdva.matching import Video
+
+HISTORY_SECONDS = 30.0
+
+
+class Window:
+    """Holds the samples of the last `HISTORY_SECONDS`, and when their frames arrived."""
+
+    def __init__(self, header: Header, coarseness: float) -> None:
+        self._header, self._coarseness = header, coarseness
+        self._samples: deque[tuple[Sample, list[Keyframe]]] = deque()
+        self._arrivals: deque[tuple[float, float]] = deque()
+        self._source = Source("<stream>", 0, 0, 0, b"")
+
+    @property
+    def now(self) -> float:
+        """The stream time of the newest sample."""
+        return self._samples[-1][0].time_ms / 1000 if self._samples else 0.0
+
+    def note_frame(self, stream_time: float, clock: float, size: tuple[int, int]) -> None:
+        self._arrivals.append((stream_time, clock))
+        self._source = replace(self._source, width=size[0], height=size[1])
+
+    def add(self, sample: Sample, keyframes: list[Keyframe]) -> None:
+        self._samples.append((sample, keyframes))
+        oldest = self.now - HISTORY_SECONDS
+        while self._samples[0][0].time_ms / 1000 < oldest:
+            self._samples.popleft()
+        while len(self._arrivals) > 1 and self._arrivals[1][0] < oldest:
+            self._arrivals.popleft()
+
+    def clock_at(self, stream_time: float) -> float:
+        """Return the Unix time at which this recent moment of the stream arrived."""
+        times, clocks = np.array(self._arrivals).T
+        return float(np.interp(stream_time, times, clocks) + max(stream_time - times[-1], 0))
+
+    def query(self, seconds: float) -> tuple[Video, float] | None:
+        """Return the last `seconds` as a video of their own, and its stream time; None if they are blank."""
+        recent = [entry for entry in self._samples if entry[0].time_ms / 1000 >= self.now - seconds]
+        if not any(keyframes for _, keyframes in recent):
+            return None
+        zero = recent[0][0].time_ms
+        samples = [replace(sample, time_ms=sample.time_ms - zero) for sample, _ in recent]
+        keyframes = [replace(one, time_ms=one.time_ms - zero) for _, group in recent for one in group]
+        end_ms = samples[-1].time_ms + max(samples[-1].time_ms // len(samples), 1)
+        segment = Draft(0, end_ms, samples, keyframes).segment(self._coarseness)
+        descriptor = Descriptor(self._header, (segment,), Trailer(self._source, end_ms, ((0, end_ms),)))
+        return Video(descriptor), zero / 1000
