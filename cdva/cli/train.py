@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cdva.cli.console import progress_bar
-from cdva.cli.options import BackboneOption, DeviceOption, ProfileOption
+from cdva.cli.options import BackboneOption, DeviceOption, ProfileOption, WeightsOption
 
 
 def train(
@@ -16,6 +16,10 @@ def train(
     backbone: BackboneOption = None,
     device: DeviceOption = "cpu",
     seed: Annotated[int, typer.Option(min=0, help="The same seed and inputs give the same tables.")] = 0,
+    samples: Annotated[
+        int | None, typer.Option(help="Run the network on about this many pictures, not on 64 a file.")
+    ] = None,
+    weights: WeightsOption = None,
 ) -> None:
     """Fit the tables to your own footage, for use with --tables."""
     from cdva.encoder import Settings, training
@@ -23,5 +27,5 @@ def train(
 
     sources = [source for path in inputs for source in (find_media(path) if path.is_dir() else [path])]
     with progress_bar("Reading") as progress:
-        settings = Settings(profile, backbone=backbone, device=device)
-        training.train(sources, output, settings, seed=seed, progress=progress)
+        settings = Settings(profile, backbone=backbone, device=device, weights=weights)
+        training.train(sources, output, settings, seed=seed, progress=progress, samples=samples)

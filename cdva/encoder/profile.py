@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cdva.features.deep import NipFeature
+from cdva.features.deep import DeepFeature
 from cdva.features.extractor import SiftSettings
 
 
@@ -22,6 +22,17 @@ class KeyframeRule:
 
 
 @dataclass(frozen=True)
+class StrideRule:
+    """The paper's rule: every `stride`-th frame whose histogram is over `threshold` from the last keyframe's.
+
+    With no threshold, every such frame is a keyframe.
+    """
+
+    stride: int
+    threshold: float | None
+
+
+@dataclass(frozen=True)
 class TrackSettings:
     """Track pictures have about `cells` cells; their step is `coarseness` times their change."""
 
@@ -31,19 +42,24 @@ class TrackSettings:
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    keyframes: KeyframeRule
+    keyframes: KeyframeRule | StrideRule
     sift: SiftSettings
     track: TrackSettings
 
 
 @dataclass(frozen=True)
 class Profile:
-    """`segment_threshold` and `verification_threshold` are the paper's segTh and verTh."""
+    """`segment_threshold` and `verification_threshold` are the paper's segTh and verTh.
+
+    With no `sample_interval`, the encoder needs every frame. With no `rate_control`, the operating point is
+    a ceiling that is only reported.
+    """
 
     name: str
-    deep: NipFeature
+    deep: DeepFeature
     operating_points: dict[int, OperatingPoint]
-    sample_interval: float = 0.2
+    sample_interval: float | None = 0.2
     segment_threshold: float = 1.98
     verification_threshold: float = 0.05
     longest_segment: float = 10.0
+    rate_control: bool = True

@@ -1,29 +1,31 @@
 """Rate control: keeping the whole file under its operating point, while it is being written."""
 
-from cdva.codec import StreamWriter, encode_segment, trailer_size
+import logging
+
+from cdva.codec import MIN_BUDGET_MS, StreamWriter, budget, encode_segment, trailer_size
 from cdva.descriptor import Model, Trailer
 from cdva.encoder.segments import Draft
 
-MIN_BUDGET_MS = 4000
 # Drafts wait until there are this many milliseconds of them, so that short ones share a budget.
 WINDOW_MS = 20_000
 # Bytes set aside for each segment in the trailer, which is written last.
 DIRECTORY_ENTRY = 24
 
 
-def budget(operating_point: int, duration_ms: int) -> int:
-    """Return the bytes that a video of this length may take."""
-    return operating_point * 1024 * max(duration_ms, MIN_BUDGET_MS) // 1000
-
-
 class RateController:
-    """Writes drafts at the best quality that fits. With no `operating_point`, they are written in full."""
+    """Writes drafts at the best quality that fits. Unless `enforced`, all in full, and it only warns."""
 
     def __init__(
-        self, writer: StreamWriter, model: Model, operating_point: int | None, coarseness: float
+        self,
+        writer: StreamWriter,
+        model: Model,
+        operating_point: int,
+        coarseness: float,
+        enforced: bool = True,
     ) -> None:
         self._writer, self._model = writer, model
         self._operating_point, self._coarseness = operating_point, coarseness
+        self._enforced = enforced
         self._waiting: list[Draft] = []
         self._written = 0
 
@@ -39,11 +41,17 @@ class RateController:
     def finish(self, last: Draft, trailer: Trailer) -> None:
         self._write([*self._waiting, last], trailer.duration_ms, trailer)
         self._writer.finish(trailer)
+        size, ceiling = self._writer.size, budget(self._operating_point, trailer.duration_ms)
+        if size > ceiling and not self._enforced:
+            logging.getLogger("cdva").warning(
+                f"{trailer.source.name}: {size:,} bytes pass operating point {self._operating_point}'s "
+                f"ceiling of {ceiling:,}; the {self._model.profile} profile has no rate control"
+            )
 
     def _write(self, drafts: list[Draft], until_ms: int, trailer: Trailer | None) -> None:
         self._written += len(drafts)
         coded = self._code(drafts, 1.0)
-        if self._operating_point:
+        if self._enforced:
             reserved = trailer_size(trailer, self._written) if trailer else DIRECTORY_ENTRY * self._written
             room = budget(self._operating_point, until_ms) - self._writer.size - reserved
             quality = 1.0

@@ -1,23 +1,32 @@
 """What a user can choose about encoding, and the profile and model that follow from it."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from cdva.descriptor import Header, Model
 from cdva.encoder.default_profile import DEFAULT
-from cdva.encoder.profile import OperatingPoint, Profile
-from cdva.errors import CdvaError
+from cdva.encoder.paper_profiles import NIP, TNIP
+from cdva.encoder.profile import OperatingPoint, Profile, StrideRule
+from cdva.errors import CdvaError, ModelError
+from cdva.features.clip_backbones import clip_backbone
+from cdva.features.deep import COMPONENTS, DeepFeature, NipFeature, TnipFeature
 from cdva.features.extractor import Extractor
 from cdva.features.tables import SHIPPED_TABLES
+from cdva.features.weights import WeightsFile, pinned_name
 
-PROFILES = {profile.name: profile for profile in (DEFAULT,)}
+PROFILES = {profile.name: profile for profile in (DEFAULT, NIP, TNIP)}
 DEVICES = ("cpu", "cuda")
+SAMPLINGS = ("histogram", "uniform")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`tables` is a folder that `cdva train` wrote; None takes the shipped ones."""
+    """`tables` is a folder that `cdva train` wrote; None takes the shipped ones.
+
+    `sampling` is for nip and tnip: histogram or uniform. `components` is for tnip: some of region, spatial
+    and temporal, with commas. `weights` is a file that stands in for the backbone's published weights.
+    """
 
     profile: str = "default"
     operating_point: int = 16
@@ -30,34 +39,83 @@ class Settings:
 
     def __post_init__(self) -> None:
         _require("profile", self.profile, list(PROFILES))
-        points = list(PROFILES[self.profile].operating_points)
-        _require(f"the {self.profile} profile's operating point", self.operating_point, points)
+        profile = PROFILES[self.profile]
+        points = profile.operating_points
+        _require(f"the {self.profile} profile's operating point", self.operating_point, list(points))
         _require("device", self.device, list(DEVICES))
+        if self.sampling is not None:
+            _require("sampling", self.sampling, list(SAMPLINGS))
+            if not isinstance(points[self.operating_point].keyframes, StrideRule):
+                raise CdvaError(f"--sampling is for the nip and tnip profiles, not for {self.profile}")
+        if self.components is not None and not isinstance(profile.deep, TnipFeature):
+            raise CdvaError(f"--components is for the tnip profile, not for {self.profile}")
+        self.resolved_profile()
 
     @classmethod
-    def for_header(cls, header: Header, tables: Path | None = None, device: str = "cpu") -> "Settings":
-        """Return the settings that make descriptors like the one with this header, given its tables."""
+    def for_header(
+        cls, header: Header, tables: Path | None = None, device: str = "cpu", weights: Path | None = None
+    ) -> "Settings":
+        """Return the settings that make descriptors like the one with this header, given its own files."""
         model = header.model
-        return cls(model.profile, max(header.operating_point, 16), model.backbone, tables, device)
+        variant = dict(part.partition("=")[::2] for part in model.variant.split())
+        if "weights" in variant and weights is None:
+            raise ModelError(
+                f"the descriptors were made with a weights file (SHA-256 {variant['weights']}...); "
+                "encode the query with cdva-encode and the same --weights first"
+            )
+        point, components = max(header.operating_point, 16), variant.get("components")
+        return cls(model.profile, point, model.backbone, tables, device, None, components, weights)
 
     def resolved_profile(self) -> Profile:
-        profile = PROFILES[self.profile]
-        return replace(profile, deep=replace(profile.deep, backbone=self.backbone or profile.deep.backbone))
+        return replace(PROFILES[self.profile], deep=self._deep)
 
     def point(self) -> OperatingPoint:
-        return self.resolved_profile().operating_points[self.operating_point]
+        point = PROFILES[self.profile].operating_points[self.operating_point]
+        if self.sampling == "uniform" and isinstance(point.keyframes, StrideRule):
+            return replace(point, keyframes=replace(point.keyframes, threshold=None))
+        return point
 
     def extractor(self) -> Extractor:
-        return _extractor(self.resolved_profile().deep, Path(self.tables or SHIPPED_TABLES), self.device)
+        return _extractor(self._deep, Path(self.tables or SHIPPED_TABLES), self.device)
 
     def header(self) -> Header:
         """Return the header of every descriptor that these settings make."""
-        extractor = self.extractor()
-        model = Model(self.profile, extractor.deep.backbone, extractor.digest, extractor.deep.dimension, 1)
+        deep, tables = self._deep, self.extractor().digest
+        model = Model(self.profile, deep.backbone, tables, deep.dimension, deep.bits, _variant(deep))
         return Header(model, self.operating_point)
+
+    @cached_property
+    def _deep(self) -> DeepFeature:
+        """Kept, because it reads the whole weights file."""
+        deep = PROFILES[self.profile].deep
+        name = self.backbone or deep.backbone
+        weights = WeightsFile.read(Path(self.weights)) if self.weights else None
+        if isinstance(deep, NipFeature):
+            return replace(deep, backbone=pinned_name(name), weights=weights)
+        clip_backbone(name)
+        return replace(deep, backbone=name, components=_components(self.components), weights=weights)
 
 
 _extractor = cache(Extractor)
+
+
+def _components(text: str | None) -> tuple[str, ...]:
+    named = COMPONENTS if text is None else [name.strip() for name in text.split(",")]
+    for name in named:
+        _require("each component", name or "nothing", list(COMPONENTS))
+    return tuple(name for name in COMPONENTS if name in named)
+
+
+def _variant(deep: DeepFeature) -> str:
+    parts, published = [], ""
+    if isinstance(deep, TnipFeature):
+        published = clip_backbone(deep.backbone).published_digest
+        if deep.components != COMPONENTS:
+            parts.append(f"components={','.join(deep.components)}")
+    # The published file is the same model, whether it was downloaded or named.
+    if deep.weights and not (published and deep.weights.digest.startswith(published)):
+        parts.append(f"weights={deep.weights.digest}")
+    return " ".join(parts)
 
 
 def _require(what: str, value: object, choices: list) -> None:

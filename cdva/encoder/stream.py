@@ -1,27 +1,24 @@
 """The one streaming encoder: frames are pushed in, and bytes come out as segments close."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from typing import BinaryIO, Self
 
 import cv2
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cdva.codec import StreamWriter
-from cdva.descriptor import Box, Keyframe, Trailer
-from cdva.encoder.keyframes import KeyframeSelector
+from cdva.descriptor import Keyframe, Trailer
 from cdva.encoder.rate import RateController
-from cdva.encoder.samples import Sample, render, take_sample
+from cdva.encoder.samplers import Taken, View, make_sampler
+from cdva.encoder.samples import Sample
 from cdva.encoder.segments import Segmenter
 from cdva.encoder.settings import Settings
 from cdva.video import Frame
 
 Listener = Callable[[Sample, list[Keyframe]], None]
 
-RENDER_AREA = 320 * 180
 # Samples that may wait for their keyframes, for each thread. This bounds the memory.
 BACKLOG = 12
 
@@ -40,15 +37,18 @@ class StreamEncoder:
         self._extractor = settings.extractor()
         header = settings.header()
         self._rate = RateController(
-            StreamWriter(output, header), header.model, settings.operating_point, self.point.track.coarseness
+            StreamWriter(output, header),
+            header.model,
+            settings.operating_point,
+            self.point.track.coarseness,
+            self.profile.rate_control,
         )
-        self._selector = KeyframeSelector(self.point.keyframes)
+        self._sampler = make_sampler(self.profile, self.point)
         self._segmenter = Segmenter(self.profile)
         self._listener = listener
         self._pool = ThreadPoolExecutor(threads)
         self._backlog: deque[tuple[Sample, list[Future[Keyframe]]]] = deque()
         self._backlog_limit = BACKLOG * threads
-        self._held: tuple[Frame, Sample] | None = None
 
     def __enter__(self) -> Self:
         # The pictures are too small for the libraries' own threads, which would only compete with ours.
@@ -63,37 +63,26 @@ class StreamEncoder:
         self._blas_limit.restore_original_limits()
 
     def push(self, frame: Frame) -> None:
-        """Take the next frame. Frames should come about `profile.sample_interval` seconds apart."""
-        self._hold_until(round(frame.time * 1000))
-        sample = take_sample(frame, self._held[1].box if self._held else Box(), self.point.track.cells)
-        self._add(frame, sample)
+        """Take the next frame: about one each `profile.sample_interval` seconds, or all if that is None."""
+        self._submit(self._sampler.push(frame))
 
     def finish(self, trailer: Trailer) -> None:
-        self._hold_until(trailer.duration_ms)
+        self._submit(self._sampler.finish(trailer.duration_ms))
         self._drain(0)
         last = self._segmenter.close(max(trailer.duration_ms, self._segmenter.open.end_ms))
         self._rate.finish(last, trailer)
 
-    def _hold_until(self, time_ms: int) -> None:
-        """Sample the last frame again while it stays on screen, as in a slide show or a screen recording."""
-        interval_ms = round(self.profile.sample_interval * 1000)
-        while self._held and time_ms - self._held[1].time_ms > 2.2 * interval_ms:
-            frame, sample = self._held
-            self._add(frame, replace(sample, time_ms=sample.time_ms + interval_ms))
+    def _submit(self, taken: Iterable[Taken]) -> None:
+        for sample, views in taken:
+            jobs = [self._pool.submit(self._describe, view, sample.time_ms) for view in views]
+            self._backlog.append((sample, jobs))
+            self._drain(self._backlog_limit)
 
-    def _add(self, frame: Frame, sample: Sample) -> None:
-        self._held = frame, sample
-        jobs = []
-        for box in self._selector.boxes(sample):
-            picture = render(frame, box, max(RENDER_AREA, self.point.sift.area))
-            jobs.append(self._pool.submit(self._describe, picture, sample.time_ms, box))
-        self._backlog.append((sample, jobs))
-        self._drain(self._backlog_limit)
-
-    def _describe(self, picture: np.ndarray, time_ms: int, box: Box) -> Keyframe:
-        scfv, local = self._extractor.handcrafted(picture, self.point.sift)
-        size = self.point.sift.size_for(picture.shape[1], picture.shape[0])
-        return Keyframe(time_ms, box, size, scfv, self._extractor.deep_values(picture), local)
+    def _describe(self, view: View, time_ms: int) -> Keyframe:
+        scfv, local = self._extractor.handcrafted(view.picture, self.point.sift)
+        size = self.point.sift.size_for(view.picture.shape[1], view.picture.shape[0])
+        deep = self._extractor.deep_values(view.picture if view.clip is None else view.clip)
+        return Keyframe(time_ms, view.box, size, scfv, deep, local)
 
     def _drain(self, limit: int) -> None:
         """Pass on the samples whose keyframes are ready, waiting until at most `limit` are left."""

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cdva.encoder.files import DEFAULT_SETTINGS, Progress
 from cdva.encoder.samples import render, take_sample
 from cdva.encoder.settings import Settings
 from cdva.errors import CdvaError, VideoError
+from cdva.features.deep import NipFeature
 from cdva.features.extractor import sift_points
 from cdva.features.fitting import fit_sift_tables, fit_whitening
 from cdva.features.tables import SIFT_FILE, whitening_file
@@ -23,6 +25,7 @@ PICTURE_AREA = 480 * 270
 SECONDS_BETWEEN_PICTURES = 1.0
 PICTURES_PER_FILE = 16
 VIEWS_PER_PICTURE = 4
+MIN_DEEP_VECTORS = 64
 MAX_FILES = 2000
 MAX_SIFT_VECTORS = 120_000
 MIN_SIFT_VECTORS = 10 * GAUSSIANS
@@ -35,51 +38,71 @@ def train(
     *,
     seed: int = 0,
     progress: Progress | None = None,
+    samples: int | None = None,
 ) -> None:
     """Fit the tables that `settings` need, and write them into `folder`.
 
     A table that is already there is kept, since descriptors may depend on it. So one folder can gather
-    the tables of several profiles and backbones.
+    the tables of several profiles and backbones. `samples` is about how many pictures the network is run on.
     """
     deep, sift = settings.resolved_profile().deep, settings.point().sift
-    sift_path, whitening_path = folder / SIFT_FILE, folder / whitening_file(deep.name)
-    if sift_path.exists() and whitening_path.exists():
+    sift_path = folder / SIFT_FILE
+    needs_sift = not sift_path.exists()
+    nip = deep if isinstance(deep, NipFeature) and not (folder / whitening_file(deep.name)).exists() else None
+    if not needs_sift and not nip:
         raise CdvaError(f"{folder}: already has these tables; name another folder")
+    if samples is not None and samples < MIN_DEEP_VECTORS:
+        raise CdvaError(f"samples must be at least {MIN_DEEP_VECTORS}, not {samples}")
 
     random = np.random.default_rng(seed)
     chosen = [sources[index] for index in sorted(random.permutation(len(sources))[:MAX_FILES])]
     points_per_view = (
         2 * MAX_SIFT_VECTORS // (max(len(chosen), 1) * VIEWS_PER_PICTURE * PICTURES_PER_FILE) + 20
     )
-    sift_vectors, pooled, used = [np.empty((0, 128), np.float32)], [], []
+    views_per_file = samples and math.ceil(samples / max(len(chosen), 1))
+    pooled: list[np.ndarray] = []
+    sift_vectors, used = [np.empty((0, 128), np.float32)], []
     for done, source in enumerate(chosen, 1):
         try:
-            pictures = _pictures(source, random)
+            pictures = _pictures(source, max(PICTURE_AREA, sift.area), random)
         except VideoError as error:
             logging.getLogger("cdva").warning("passed over %s", error)
             continue
         used.append(source.name)
-        for view in (view for picture in pictures for view in _views(picture, random)):
-            pooled.append(deep.pool(view, settings.device))
-            if not sift_path.exists():
+        wanted = _views_to_pool(len(pictures), views_per_file)
+        for number, view in enumerate(view for picture in pictures for view in _views(picture, random)):
+            if nip and number in wanted:
+                pooled.append(nip.pool(view, settings.device))
+            if needs_sift:
                 sift_vectors.append(random.permutation(sift_points(view, sift).vectors)[:points_per_view])
         if progress:
             progress(done, len(chosen))
 
     vectors = random.permutation(np.vstack(sift_vectors))[:MAX_SIFT_VECTORS]
-    if len(pooled) < 64 or (not sift_path.exists() and len(vectors) < MIN_SIFT_VECTORS):
+    if (nip and len(pooled) < MIN_DEEP_VECTORS) or (needs_sift and len(vectors) < MIN_SIFT_VECTORS):
         raise CdvaError(
             f"too little to train on: {len(used)} readable files; give 2 minutes of video or 100 photos"
         )
-    if not sift_path.exists():
+    if needs_sift:
         fit_sift_tables(vectors, seed).save(sift_path)
         _record(sift_path, used, seed, len(vectors))
-    if not whitening_path.exists():
-        fit_whitening(np.array(pooled), deep.dimension, seed).save(whitening_path)
+    if nip:
+        whitening_path = folder / whitening_file(nip.name)
+        fit_whitening(np.array(pooled), nip.dimension, seed).save(whitening_path)
         _record(whitening_path, used, seed, len(pooled))
 
 
-def _pictures(source: Path, random: np.random.Generator) -> list[np.ndarray]:
+def _views_to_pool(pictures: int, limit: int | None) -> set[int]:
+    """Return the numbers of up to `limit` views, spread over the file: whole pictures first, then crops."""
+    count = min(limit or pictures * VIEWS_PER_PICTURE, pictures * VIEWS_PER_PICTURE)
+    numbers: set[int] = set()
+    for view in range(VIEWS_PER_PICTURE):
+        taken = min(count - len(numbers), pictures)
+        numbers |= {int((i + 0.5) * pictures / taken) * VIEWS_PER_PICTURE + view for i in range(taken)}
+    return numbers
+
+
+def _pictures(source: Path, area: int, random: np.random.Generator) -> list[np.ndarray]:
     """Return an even random choice of a file's pictures, so that long files do not dominate."""
     kept: list[np.ndarray] = []
     box = Box()
@@ -88,7 +111,7 @@ def _pictures(source: Path, random: np.random.Generator) -> list[np.ndarray]:
             slot = seen if seen < PICTURES_PER_FILE else int(random.integers(seen + 1))
             if slot < PICTURES_PER_FILE:
                 box = take_sample(frame, box, cells=1).box
-                kept[slot : slot + 1] = [render(frame, box, PICTURE_AREA)]
+                kept[slot : slot + 1] = [render(frame, box, area)]
     return kept
 
 

@@ -3,15 +3,24 @@
 import threading
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 import cv2
 import numpy as np
 
-from cdva.features.runtime import Network, load_network
+from cdva.features.clip_backbones import clip_backbone
+from cdva.features.runtime import Network, load_network, torch_network
+from cdva.features.weights import WeightsFile
 
 if TYPE_CHECKING:
     import torch
+
+    from cdva.features.tnip import Transform
+
+COMPONENTS = ("region", "spatial", "temporal")
+# Networks of plain, wide convolutions, for which bfloat16 in torch is worth torch's start-up time.
+HEAVY_FAMILIES = ("vgg",)
 
 _LOADING = threading.Lock()
 
@@ -27,25 +36,85 @@ class NipFeature:
     size: tuple[int, int]
     rotations: int
     dimension: int = 512
+    weights: WeightsFile | None = None
+    bits: ClassVar[int] = 1
 
     @property
     def name(self) -> str:
-        return f"nip{self.rotations}-{self.backbone}"
+        return f"nip{self.rotations}-{self.backbone}" + (f"-{self.weights.digest}" if self.weights else "")
 
     def pool(self, rgb: np.ndarray, device: str) -> np.ndarray:
         """Return the unit vector of a picture, before whitening."""
         width, height = self.size if rgb.shape[1] >= rgb.shape[0] else self.size[::-1]
         pixels = cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)
         with _LOADING:
-            network = _network(self, pixels.shape, device)
+            if device == "cuda" or self.backbone.startswith(HEAVY_FAMILIES):
+                network = _torch_network(self, device)
+            else:
+                network = _exported_network(self, pixels.shape)
         return network(pixels)
 
     def build(self) -> "torch.nn.Module":
         from cdva.features.nip import Nip
 
-        return Nip(self.backbone, self.rotations)
+        return Nip(self.backbone, self.rotations, _path(self.weights))
+
+
+@dataclass(frozen=True)
+class TnipFeature:
+    """TNIP on a 3D backbone, over `frames` frames that are `interval` apart. It needs no whitening."""
+
+    backbone: str
+    frames: int = 16
+    interval: int = 2
+    components: tuple[str, ...] = COMPONENTS
+    weights: WeightsFile | None = None
+    bits: ClassVar[int] = 8
+
+    @property
+    def dimension(self) -> int:
+        joined = "spatial" in self.components and "temporal" in self.components
+        return clip_backbone(self.backbone).channels * (2 if joined else 1)
+
+    @property
+    def side(self) -> int:
+        return clip_backbone(self.backbone).side
+
+    def maps(self, clip: np.ndarray, device: str) -> "dict[Transform, torch.Tensor]":
+        """Return the feature map of each transform of a uint8 RGB clip (frames, side, side, 3)."""
+        import torch
+
+        from cdva.features.tnip import distinct_transforms
+
+        with _LOADING:
+            network = _torch_network(self, device)
+        return dict(zip(distinct_transforms(self.components), torch.from_numpy(network(clip)), strict=True))
+
+    def pool(self, clip: np.ndarray, device: str) -> np.ndarray:
+        """Return the unit vector of a clip."""
+        from cdva.features.tnip import pool_maps
+
+        return pool_maps(self.maps(clip, device), self.components).numpy()
+
+    def build(self) -> "torch.nn.Module":
+        from cdva.features.clip_networks import clip_network
+        from cdva.features.tnip import Passes, distinct_transforms
+
+        return Passes(clip_network(self.backbone, _path(self.weights)), distinct_transforms(self.components))
+
+
+DeepFeature = NipFeature | TnipFeature
+
+
+def _path(weights: WeightsFile | None) -> Path | None:
+    return weights.path if weights else None
 
 
 @cache
-def _network(feature: NipFeature, shape: tuple[int, ...], device: str) -> Network:
-    return load_network(feature.name, feature.build, shape, device)
+def _exported_network(feature: NipFeature, shape: tuple[int, ...]) -> Network:
+    return load_network(feature.name, feature.build, shape)
+
+
+@cache
+def _torch_network(feature: DeepFeature, device: str) -> Network:
+    return torch_network(feature.build, device)

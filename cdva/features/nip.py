@@ -1,5 +1,7 @@
 """Nested invariance pooling, as a torch module. ONNX Runtime runs an export of the same module."""
 
+from pathlib import Path
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -27,17 +29,20 @@ class Nip(nn.Module):
     mean: torch.Tensor
     deviation: torch.Tensor
 
-    def __init__(self, backbone: str, rotations: int) -> None:
+    def __init__(self, backbone: str, rotations: int, weights: Path | None = None) -> None:
         super().__init__()
-        self.backbone = timm_network(backbone, num_classes=0)
+        self.backbone = timm_network(backbone, weights, num_classes=0)
+        # VGG keeps its fully connected layers here. They are nine tenths of it, and NIP stops before them.
+        self.backbone.pre_logits = nn.Identity()
         self.rotations = rotations
         statistics = self.backbone.pretrained_cfg
         self.register_buffer("mean", 255 * torch.tensor(statistics["mean"]).view(3, 1, 1))  # type: ignore[index]
         self.register_buffer("deviation", 255 * torch.tensor(statistics["std"]).view(3, 1, 1))  # type: ignore[index]
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
-        turned = [(pictures.permute(0, 3, 1, 2).float() - self.mean) / self.deviation]
+        scaled = (pictures.permute(0, 3, 1, 2).float() - self.mean) / self.deviation
+        turned = [scaled.to(next(self.parameters()).dtype)]
         while len(turned) < self.rotations:
             turned.append(turned[-1].transpose(2, 3).flip(2))
-        pooled = [pool_regions(self.backbone.forward_features(batch)) for batch in turned]  # type: ignore[operator]
+        pooled = [pool_regions(self.backbone.forward_features(batch).float()) for batch in turned]  # type: ignore[operator]
         return functional.normalize(torch.stack(pooled).amax(dim=0), dim=1)

@@ -1,4 +1,4 @@
-"""Running a torch module: by ONNX Runtime on a CPU, from a cached export, and by torch on CUDA."""
+"""Running a torch module: by ONNX Runtime on a CPU, from a cached export, or by torch itself."""
 
 import io
 import logging
@@ -22,11 +22,8 @@ ModuleBuilder = Callable[[], "torch.nn.Module"]
 EXPORT_REVISION = 1
 
 
-def load_network(name: str, build: ModuleBuilder, shape: tuple[int, ...], device: str) -> Network:
+def load_network(name: str, build: ModuleBuilder, shape: tuple[int, ...]) -> Network:
     """Return a function from one uint8 input of `shape` to its vector. `name` keys the cached export."""
-    if device == "cuda":
-        return torch_network(build, device)
-
     import onnxruntime
 
     path = cache_folder() / f"{name}-{'x'.join(map(str, shape))}-r{EXPORT_REVISION}.onnx"
@@ -40,14 +37,24 @@ def load_network(name: str, build: ModuleBuilder, shape: tuple[int, ...], device
 
 
 def torch_network(build: ModuleBuilder, device: str) -> Network:
+    """Return a function from one uint8 input to its result, in bfloat16 on a CPU that has it."""
     import torch
+    from threadpoolctl import ThreadpoolController
+
+    from cdva.features.acceleration import accelerate, has_native_bfloat16
 
     if device == "cuda" and not torch.cuda.is_available():
         raise ModelError("torch finds no CUDA device; use --device cpu")
-    module = build().eval().to(device)
+    module = build().eval()
+    accelerate(module, torch.bfloat16 if device == "cpu" and has_native_bfloat16() else torch.float32)
+    module.to(device)
+    openmp = ThreadpoolController().select(user_api="openmp")
 
     def run(pixels: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
+        # Torch sizes a thread's pool on first use, which would undo the limit. The limit binds this
+        # thread alone, and has the same reason as ONNX Runtime's.
+        torch.get_num_threads()
+        with openmp.limit(limits=1), torch.inference_mode():
             return module(torch.tensor(pixels[None], device=device))[0].float().cpu().numpy()
 
     return run

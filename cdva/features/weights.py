@@ -1,10 +1,15 @@
-"""Pretrained weights: from the Hugging Face hub at a pinned revision, or from a folder that the user names."""
+"""Pretrained weights: from their publisher at a pinned revision, or from a file that the user names."""
 
+import hashlib
+import logging
 import os
+import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cdva.errors import ModelError
+from cdva.files import atomic_write, cache_folder
 
 if TYPE_CHECKING:
     import torch
@@ -18,39 +23,125 @@ REVISIONS = {
     "vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
     "inception_v3.tv_in1k": "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
 }
+DOWNLOAD_TIMEOUT = 30
+
+
+@dataclass(frozen=True)
+class WeightsFile:
+    """A file that stands in for a backbone's published weights. `digest` is the start of its SHA-256."""
+
+    path: Path
+    digest: str
+
+    @classmethod
+    def read(cls, path: Path) -> "WeightsFile":
+        try:
+            with open(path, "rb") as file:
+                return cls(path, hashlib.file_digest(file, "sha256").hexdigest()[:16])
+        except OSError as error:
+            raise ModelError(f"{path}: cannot read the weights ({error.strerror})") from error
+
+
+def pinned_name(name: str) -> str:
+    """Return the full name of a timm model whose weights are pinned: vgg16 gives vgg16.tv_in1k."""
+    return next((pinned for pinned in REVISIONS if pinned.partition(".")[0] == name), name)
 
 
 def timm_weights(name: str) -> Path:
     """Return the weights file of a timm model, downloading it on first use."""
     address = f"https://huggingface.co/timm/{name}"
     remedy = f"save model.safetensors from {address} as {name}.safetensors in the folder ${WEIGHTS_VARIABLE}"
-    if folder := os.environ.get(WEIGHTS_VARIABLE):
-        path = Path(folder, f"{name}.safetensors")
-        if not path.is_file():
-            raise ModelError(f"{path}: no such weights; {remedy}")
+    if path := _in_weights_folder(f"{name}.safetensors", remedy):
         return path
-
-    import logging
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     repository, revision = f"timm/{name}", REVISIONS.get(name)
     if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors", revision=revision), str):
         return Path(cached)
-    logging.getLogger("cdva").warning("downloading the weights of %s from %s, once", name, address)
+    _announce_download(name, address)
     try:
         return Path(hf_hub_download(repository, "model.safetensors", revision=revision))
     except Exception as error:  # The hub's errors and its HTTP client's share no narrower base.
         raise ModelError(f"{name}: cannot download the weights ({type(error).__name__}); {remedy}") from error
 
 
-def timm_network(name: str, **options: Any) -> "torch.nn.Module":
+def published_weights(name: str, address: str, digest: str) -> Path:
+    """Return the file at `address`, downloading it on first use. Its SHA-256 must start with `digest`."""
+    file_name = address.rpartition("/")[2]
+    remedy = f"save {address} and pass it with --weights"
+    path = _in_weights_folder(file_name, remedy) or cache_folder() / file_name
+    if not path.exists():
+        _announce_download(name, address)
+        _download(address, path, f"{name}: cannot download the weights ({{}}); {remedy}")
+    if not WeightsFile.read(path).digest.startswith(digest):
+        raise ModelError(f"{path}: not the published weights of {name}; delete it, or pass it with --weights")
+    return path
+
+
+def _in_weights_folder(file_name: str, remedy: str) -> Path | None:
+    if not (folder := os.environ.get(WEIGHTS_VARIABLE)):
+        return None
+    if not (path := Path(folder, file_name)).is_file():
+        raise ModelError(f"{path}: no such weights; {remedy}")
+    return path
+
+
+def _announce_download(name: str, address: str) -> None:
+    logging.getLogger("cdva").warning("downloading the weights of %s from %s, once", name, address)
+
+
+def _download(address: str, path: Path, failure: str) -> None:
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(address, timeout=DOWNLOAD_TIMEOUT) as response, atomic_write(path) as file:
+            # One whole read, since only that raises an error when the connection breaks off early.
+            file.write(response.read())
+    except (OSError, HTTPException) as error:
+        raise ModelError(failure.format(getattr(error, "reason", type(error).__name__))) from error
+
+
+def load_weights(model: "torch.nn.Module", path: Path, name: str) -> None:
+    """Fill all of `model` from a file. Tensors that it has no place for, a classifier's say, are ignored."""
+    stored = _read_tensors(path)
+    for key, wanted in model.state_dict().items():
+        if key.endswith("num_batches_tracked"):
+            continue
+        if getattr(stored.get(key), "shape", None) != wanted.shape:
+            raise ModelError(f"{path}: not weights of {name}: {key} is missing or has another shape")
+        if not wanted.copy_(stored[key]).isfinite().all():
+            raise ModelError(f"{path}: {key} holds values that are not finite")
+
+
+def _read_tensors(path: Path) -> dict:
+    import torch
+    from safetensors.torch import load_file
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            is_safetensors = path.suffix == ".safetensors"
+            stored = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+        # pytorchvideo publishes whole checkpoints.
+        return dict(stored.get("model_state", stored))
+    except Exception as error:  # Torch's reader raises nearly any kind for a file that is not its own.
+        raise ModelError(f"{path}: not a .safetensors file, nor a torch file of tensors alone") from error
+
+
+def timm_network(name: str, weights: Path | None = None, **options: Any) -> "torch.nn.Module":
     """Return a pretrained timm model, ready for inference. `options` go to `timm.create_model`."""
     import timm
 
     try:
-        tagged = f"{name.partition('.')[0]}.{timm.get_pretrained_cfg(name, allow_unregistered=False).tag}"
+        published: Any = timm.get_pretrained_cfg(name, allow_unregistered=False)
     except RuntimeError as error:
         raise ModelError(f"{name}: timm has no pretrained model of this name") from error
+    tagged = f"{name.partition('.')[0]}.{published.tag}"
+    if weights:
+        # timm's own loader leaves random whatever a file lacks.
+        model = timm.create_model(tagged, **options).eval()
+        load_weights(model, weights, name)
+        return model
     overlay = {"file": str(timm_weights(tagged)), "custom_load": False}
     return timm.create_model(tagged, pretrained=True, pretrained_cfg_overlay=overlay, **options).eval()
