@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from datetime import datetime
@@ -69,11 +70,14 @@ def watching(db, data, *options):
     command = [Path(sys.executable).with_name("cdva"), "watch", "-", db, "--json", *options]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, **pipes) as process:
+        rescue = threading.Timer(180, process.kill)
+        rescue.start()
         try:
             process.stdin.write(data)
             process.stdin.flush()
             yield process, json.loads(process.stdout.readline())
         finally:
+            rescue.cancel()
             process.kill()
 
 

@@ -86,6 +86,11 @@ def test_a_still_shot_that_is_placed_anywhere_airs_once(seed):
     assert spans(events) == [(10, 40)]
 
 
+def test_a_still_shot_does_not_air_for_longer_than_it_lasts():
+    (_, change), (again, end) = spans(follow(30, [(10, 70, 0)], place=lambda seconds: 0))
+    assert 40 <= change == again <= 42 and end > 69
+
+
 def test_an_image_airs_for_as_long_as_it_is_shown():
     assert spans(follow(0, [(10, 70, 0)], place=lambda seconds: 0)) == [(10, 70)]
 

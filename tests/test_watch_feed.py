@@ -14,9 +14,13 @@ from footage import number_of, numbered, write_video
 
 from cdva.errors import VideoError
 from cdva.library.watch_feed import Feed
-from cdva.video.live import public_address
+from cdva.video.live import open_stream, public_address
 
 HTTP_OK = b"HTTP/1.0 200 OK\r\n\r\n"
+
+
+def download(data):
+    return b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%b" % (len(data), data)
 
 
 @pytest.fixture(scope="module")
@@ -98,10 +102,28 @@ def test_giving_up_shows_no_secret(part, caplog):
 
 
 def test_a_download_is_not_fetched_again(part):
-    data = part(0, 50)
-    with serving(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(data), data)) as address:
+    with serving(download(part(0, 50))) as address:
         _, trailer = read(f"http://name:word@{address}/a.ts?token=1")
     assert (trailer.spans_ms, trailer.source.name) == (((0, 2000),), "a.ts")
+
+
+def test_a_download_that_breaks_off_is_an_error(tmp_path):
+    answer = download(write_video(tmp_path / "a.mkv", numbered(200, first=1)).read_bytes())
+    with (
+        serving(answer[: len(answer) // 3]) as address,
+        pytest.raises(VideoError, match=r"broke off at .* 8"),
+    ):
+        read(f"http://{address}/a.mkv")
+
+
+@pytest.mark.parametrize(("ending", "goes_on"), [(b"", True), (b"#EXT-X-ENDLIST\n", False)])
+def test_only_a_playlist_without_an_end_is_a_broadcast(part, ending, goes_on):
+    playlist = b"#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXT-X-MEDIA-SEQUENCE:0\n#EXTINF:4,\na.ts\n" + ending
+    with (
+        serving(download(playlist), download(part(0, 100))) as address,
+        open_stream(f"http://{address}/list.m3u8") as video,
+    ):
+        assert (video.is_broadcast, video.frame_rate) == (goes_on, 25)
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,8 @@ class Airings:
     def _take(self, now: float, sighting: Sighting) -> Iterator[AiringEvent]:
         reference = sighting.reference
         if running := self._running.get(reference):
-            if sighting.segment.query_end <= running.airing.end.seconds:
+            news = sighting.segment.query_end - running.airing.end.seconds
+            if news <= (0 if _is_in_step(running, sighting.segment) else SLACK / 2):
                 return
             if not _is_repeat(running, sighting.segment):
                 self._extend(running, sighting)

@@ -47,10 +47,10 @@ class Lookout:
             self._refresh()
         on_air = set(self._airings.on_air)
         self._videos = {name: video for name, video in self._videos.items() if name in on_air}
-        if not (recent := self._window.query(SEARCH_SECONDS)):
+        query, zero = self._window.query(SEARCH_SECONDS)
+        if query.film.blank.all():
             yield from self._airings.update(now, [], on_air)
             return
-        query, zero = recent
         matches = {match.reference: match for match in self._library.search(query)}
         for name in on_air - matches.keys():
             matches[name] = compare(query, self._videos[name])
@@ -68,8 +68,9 @@ class Lookout:
     def _traced_back(self, name: str, match: Match, zero: float) -> list[Sighting]:
         """An airing that is recognised late began before the seconds that were searched."""
         sightings = self._sightings(name, match, zero)
-        if match.segments[0].query_start < 1 and (history := self._window.query(HISTORY_SECONDS)):
-            longer = self._sightings(name, compare(history[0], self._videos[name]), history[1])
+        if match.segments[0].query_start < 1:
+            history, earlier_zero = self._window.query(HISTORY_SECONDS)
+            longer = self._sightings(name, compare(history, self._videos[name]), earlier_zero)
             return [sighting for sighting in longer if sighting.segment.query_end > zero] or sightings
         return sightings
 

@@ -44,11 +44,9 @@ class Window:
         times, clocks = np.array(self._arrivals).T
         return float(np.interp(stream_time, times, clocks) + max(stream_time - times[-1], 0))
 
-    def query(self, seconds: float) -> tuple[Video, float] | None:
-        """Return the last `seconds` as a video of their own, and its stream time; None if they are blank."""
+    def query(self, seconds: float) -> tuple[Video, float]:
+        """Return the last `seconds` as a video of their own, and the stream time at which it starts."""
         recent = [entry for entry in self._samples if entry[0].time_ms / 1000 >= self.now - seconds]
-        if not any(keyframes for _, keyframes in recent):
-            return None
         zero = recent[0][0].time_ms
         samples = [replace(sample, time_ms=sample.time_ms - zero) for sample, _ in recent]
         keyframes = [replace(one, time_ms=one.time_ms - zero) for _, group in recent for one in group]
