@@ -17,7 +17,7 @@ from cdva.library.batch_inputs import lay_out
 from cdva.library.batch_plan import Plan, is_untouched, make_plan
 from cdva.library.batch_record import Entry, Record
 from cdva.library.batch_reuse import carry_out
-from cdva.library.batch_task import Done, Task, clear_staging, is_pipe, perform, perform_in_worker
+from cdva.library.batch_task import Done, Task, clear_staging, is_pipe, perform, perform_in_worker, recipe_of
 from cdva.library.listing import Location, list_descriptors
 from cdva.library.workers import ClusterError, WorkerError, Workers, open_executor
 from cdva.video import fingerprint
@@ -86,14 +86,14 @@ class _Meter:
 
     def __init__(self, tasks: Iterable[Task], progress: Progress) -> None:
         self.sizes = {task: _size(task.source) for task in tasks}
-        self.shares: dict[Task, float] = {}
+        self._shares: dict[Task, float] = {}
         self._done, self._total = 0.0, sum(self.sizes.values())
         self._progress, self._lock = progress, threading.Lock()
 
     def update(self, task: Task, share: float) -> None:
         with self._lock:
-            self._done += (share - self.shares.get(task, 0)) * self.sizes[task]
-            self.shares[task] = share
+            self._done += (share - self._shares.get(task, 0)) * self.sizes[task]
+            self._shares[task] = share
             self._progress(self._done, self._total or None)
 
 
@@ -117,21 +117,21 @@ class _Run:
 
     def encode(self, sources: Mapping[Path, Path], alone: bool) -> Summary:
         batch, summary = self._batch, self._summary
-        header = repr(batch.settings.header())
+        recipe = recipe_of(batch.settings)
         entries = self._entries(sources, alone)
         tasks = []
         for target, source in sources.items():
-            if not batch.force and is_untouched(source, target, entries.get(target), header):
+            if not batch.force and is_untouched(source, target, entries.get(target), recipe):
                 summary.current.append(target)
             else:
-                tasks.append(Task(source, target, recorded=bool(self._record)))
+                tasks.append(Task(source, target, recipe, recorded=bool(self._record)))
 
         with self._resources:
             if tasks and not alone and not batch.scheduler:
                 self._start_workers(len(tasks))  # They import while the plan is made.
             if tasks and not batch.force:
                 strays = [] if entries or alone else self._descriptors()
-                tasks = self._reuse(make_plan(tasks, entries, header, strays))
+                tasks = self._reuse(make_plan(tasks, entries, recipe, strays))
             self._perform(tasks, alone and not batch.scheduler)
         for outcomes in summary.encoded, summary.current, summary.reused, summary.left:
             outcomes.sort()
@@ -202,7 +202,7 @@ class _Run:
                     break
         finally:
             self._resources.close()
-            for task in unfinished.keys() & meter.shares.keys():
+            for task in unfinished:
                 clear_staging(task.target)
 
     def _results(

@@ -36,7 +36,7 @@ class Plan:
 
 
 class _Donor(NamedTuple):
-    """A descriptor with the wanted header. It has an entry only if it is still as recorded."""
+    """A descriptor with the wanted recipe. It has an entry only if it is still as recorded."""
 
     path: Path
     fingerprint: bytes
@@ -45,26 +45,26 @@ class _Donor(NamedTuple):
     entry: Entry | None
 
 
-def is_untouched(source: Path, target: Path, entry: Entry | None, header: str) -> bool:
+def is_untouched(source: Path, target: Path, entry: Entry | None, recipe: str) -> bool:
     """Tell by `stat` alone that a target is up to date."""
     with suppress(OSError):
         return bool(
             entry
-            and (entry.header, entry.source) == (header, source.absolute())
+            and (entry.recipe, entry.source) == (recipe, source.absolute())
             and (entry.source_stamp, entry.target_stamp) == (Stamp.of(source), Stamp.of(target))
         )
     return False
 
 
 def make_plan(
-    tasks: Sequence[Task], entries: Mapping[Path, Entry], header: str, strays: Iterable[Path]
+    tasks: Sequence[Task], entries: Mapping[Path, Entry], recipe: str, strays: Iterable[Path]
 ) -> Plan:
     """Sort the tasks by what they need. `strays` are descriptors that no entry lists."""
     targets = {task.target for task in tasks}
 
     @cache
     def donor_at(path: Path) -> _Donor | None:
-        return _read_donor(path, entries.get(path), header)
+        return _read_donor(path, entries.get(path), recipe)
 
     holders = defaultdict(list)
     for path, entry in entries.items():
@@ -97,16 +97,18 @@ def make_plan(
     return plan
 
 
-def _read_donor(path: Path, entry: Entry | None, header: str) -> _Donor | None:
+def _read_donor(path: Path, entry: Entry | None, recipe: str) -> _Donor | None:
     if not os.path.isfile(path):
         return None
     with suppress(OSError, DescriptorError), DescriptorFile(path) as file:
-        source = file.trailer.source
-        if entry and not (
-            entry.target_stamp.looks_like(Stamp.of(path)) and entry.fingerprint == source.fingerprint
-        ):
+        source, made_with = file.trailer.source, repr(file.header)
+        if entry and (entry.fingerprint, entry.target_stamp.size) == (source.fingerprint, file.size):
+            made_with = entry.recipe if entry.recipe.startswith(made_with) else made_with
+        else:
             entry = None
-        if repr(file.header) == header:
+        if entry and not entry.target_stamp.looks_like(Stamp.of(path)):
+            entry = None
+        if made_with == recipe:
             return _Donor(path, source.fingerprint, source.name, file.trailer.damaged, entry)
     return None
 

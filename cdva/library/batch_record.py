@@ -9,7 +9,7 @@ from cdva.library.batch_state import STATE_FOLDER, Stamp, StateFile
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS entries (
-        target BLOB PRIMARY KEY, target_stamp TEXT, header TEXT, fingerprint BLOB,
+        target BLOB PRIMARY KEY, target_stamp TEXT, recipe TEXT, fingerprint BLOB,
         source BLOB, source_stamp TEXT, source_digest BLOB
     );
     CREATE INDEX IF NOT EXISTS by_fingerprint ON entries (fingerprint);
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     """A descriptor, and the file that it was last found to describe. A large source has an empty digest."""
 
     target_stamp: Stamp
-    header: str
+    recipe: str
     fingerprint: bytes
     source: Path
     source_stamp: Stamp
@@ -32,7 +32,7 @@ class Record:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._file = StateFile(folder / STATE_FOLDER / "sources-1.sqlite", _SCHEMA)
+        self._file = StateFile(folder / STATE_FOLDER / "sources.sqlite", _SCHEMA)
 
     def entries(self) -> dict[Path, Entry]:
         return self._select("")
@@ -57,13 +57,13 @@ class Record:
 
     def _row(self, target: Path, entry: Entry) -> tuple[object, ...]:
         source = os.fsencode(entry.source), str(entry.source_stamp), entry.source_digest
-        return self._key(target), str(entry.target_stamp), entry.header, entry.fingerprint, *source
+        return self._key(target), str(entry.target_stamp), entry.recipe, entry.fingerprint, *source
 
     def _select(self, condition: str, *parameters: object) -> dict[Path, Entry]:
         rows = self._file.read(f"SELECT * FROM entries {condition}", *parameters)
         return {
             self.folder / os.fsdecode(target): Entry(
-                Stamp.parse(stamp), header, content, Path(os.fsdecode(source)), Stamp.parse(seen), digest
+                Stamp.parse(stamp), recipe, content, Path(os.fsdecode(source)), Stamp.parse(seen), digest
             )
-            for target, stamp, header, content, source, seen, digest in rows
+            for target, stamp, recipe, content, source, seen, digest in rows
         }

@@ -52,8 +52,8 @@ class StateFile:
             return database.execute(query, parameters).fetchall()
         return []
 
-    def write(self, *changes: Change) -> None:
-        """Run each statement on its rows, all in one transaction."""
+    def write(self, *changes: Change) -> bool:
+        """Run each statement on its rows, all in one transaction. Return whether that worked."""
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._connect("rwc") as database:
@@ -68,6 +68,8 @@ class StateFile:
                 message = "%s: cannot be written (%s), so the next run will repeat some work"
                 logging.getLogger("cdva").warning(message, self._path, cause)
             self._warned = True
+            return False
+        return True
 
     @contextmanager
     def _connect(self, mode: str) -> Iterator[sqlite3.Connection]:

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 from cdva.codec import DescriptorFile
 from cdva.encoder import Settings, encode, encode_file
 from cdva.encoder.files import is_replaceable
+from cdva.encoder.profile import StrideRule
 from cdva.errors import CdvaError, DescriptorError
 from cdva.files import cache_folder
 from cdva.library.batch_inputs import STANDARD_INPUT
@@ -35,6 +36,7 @@ class Task(NamedTuple):
 
     source: Path
     target: Path
+    recipe: str
     check: bool = False
     recorded: bool = True
     digest: bytes = b""
@@ -45,6 +47,12 @@ class Done(NamedTuple):
 
     outcome: Literal["encoded", "current"]
     entry: Entry | None
+
+
+def recipe_of(settings: Settings) -> str:
+    """Name what decides a descriptor's bytes: its header, and the sampling, which no header holds."""
+    rule = settings.point().keyframes
+    return repr(settings.header()) + (repr(rule) if isinstance(rule, StrideRule) else "")
 
 
 def content_digest(source: Path) -> bytes:
@@ -95,7 +103,7 @@ def entry_for(task: Task, stamp: Stamp, digest: bytes) -> Entry:
     target_stamp = Stamp.of(task.target)
     with DescriptorFile(task.target) as file:
         fingerprint = file.trailer.source.fingerprint
-    return Entry(target_stamp, repr(file.header), fingerprint, task.source.absolute(), stamp, digest)
+    return Entry(target_stamp, task.recipe, fingerprint, task.source.absolute(), stamp, digest)
 
 
 @contextmanager

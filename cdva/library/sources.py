@@ -27,14 +27,15 @@ def source_path(descriptor_path: str | os.PathLike[str]) -> Path | None:
     return _first_of([*_own_places(descriptor, source, entries), *identical], source)
 
 
-def source_identity(descriptor_path: Path, source: Source) -> Stamp | None:
-    """Return a stamp that links to one video share: as it is now, or as last seen if its disk is away."""
+def own_source(descriptor_path: Path, source: Source) -> tuple[Path, Stamp] | None:
+    """Return the very file that was encoded: as it is now, or as it was last seen if its disk is away."""
     descriptor = Path(os.path.abspath(descriptor_path))
     entries = _entries(descriptor, source)
     with suppress(OSError):
         if path := _first_of(_own_places(descriptor, source, entries), source):
-            return Stamp.of(path)
-    return entries[descriptor].source_stamp if descriptor in entries else None
+            return path, Stamp.of(path)
+    entry = entries.get(descriptor)
+    return (entry.source, entry.source_stamp) if entry else None
 
 
 def _entries(descriptor: Path, source: Source) -> dict[Path, Entry]:

@@ -21,6 +21,7 @@ from cdva.encoder import Settings
 from cdva.errors import CdvaError
 from cdva.files import DESCRIPTOR_SUFFIX, cache_folder
 from cdva.library.batch import Batch
+from cdva.library.batch_task import recipe_of
 from cdva.matching import Video, compare
 from cdva.video import find_media
 
@@ -50,9 +51,9 @@ def _find_sources(benchmark: Benchmark, folder: Path, report: Report) -> dict[st
     return sources
 
 
-def _descriptor_path(source: Path, header: str, work: Path) -> Path:
+def _descriptor_path(source: Path, recipe: str, work: Path) -> Path:
     status = source.stat()
-    name = _digest(header, str(source.resolve()), status.st_size, status.st_mtime_ns)
+    name = _digest(recipe, str(source.resolve()), status.st_size, status.st_mtime_ns)
     return work / "descriptors" / name[:2] / (name + DESCRIPTOR_SUFFIX)
 
 
@@ -124,8 +125,8 @@ def evaluate_videos(
             f"whose videos have names such as {min(benchmark.videos)}"
         )
 
-    header = repr(settings.header())
-    descriptors = {name: _descriptor_path(sources[name], header, work) for name in sorted(needed)}
+    recipe = recipe_of(settings)
+    descriptors = {name: _descriptor_path(sources[name], recipe, work) for name in sorted(needed)}
     targets = {path: sources[name] for name, path in descriptors.items()}
     report.warnings += _encode(targets, work, settings, partial(progress, "Encoding"))
     available = {name for name in sources if name not in descriptors or descriptors[name].exists()}

@@ -1,0 +1,98 @@
+"""The searches that grouping needs: from the cache, or else from the library."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from cdva.errors import DescriptorError
+from cdva.library.batch_state import Stamp
+from cdva.library.dedup_cache import Cache
+from cdva.library.dedup_copies import Copy
+from cdva.library.dedup_groups import Grouping
+from cdva.library.library import Library
+from cdva.matching import Match
+
+Progress = Callable[[float, float | None], None]
+# The copies of each content, by its key, with the best content first.
+Videos = Mapping[str, list[Copy]]
+
+
+class Searches:
+    """`count` is how many videos were searched, and `faults` has a line for each that could not be."""
+
+    def __init__(self, library: Library, cache: Cache, copies: Mapping[Path, Copy], videos: Videos) -> None:
+        self.count = 0
+        self.faults: list[str] = []
+        self._library, self._cache, self._copies, self._videos = library, cache, copies, videos
+        self._known = cache.searches(videos)
+        self._grouping = Grouping(list(videos))
+
+    def new_seconds(self) -> float:
+        return sum(self._cost(key) for key in self._videos if key not in self._known)
+
+    def group(self, executor: Executor | None, progress: Progress) -> Grouping:
+        grouping, done, total = self._grouping, 0.0, self.new_seconds()
+        found = self._search_ahead(executor)
+        for key in self._videos:
+            if key in self._known:
+                if key not in grouping.members:
+                    grouping.add(key, self._known[key])
+                continue
+            progress(done, total)
+            done += self._cost(key)
+            if key in grouping.members:
+                continue
+            # Videos that joined a group while their search was under way are passed over.
+            result = next(result for searched, result in found if searched == key)
+            if isinstance(result, DescriptorError):
+                self.faults.append(str(result))
+            else:
+                grouping.add(key, self._keep(key, result))
+        # Whatever changed meanwhile may have been missed by the searches, or found under another content.
+        self._cache.forget({copy.content.key for copy in self._copies.values() if _has_changed(copy)})
+        return grouping
+
+    def _cost(self, key: str) -> float:
+        return self._videos[key][0].content.duration + 1
+
+    def _search_ahead(self, executor: Executor | None) -> Iterator[tuple[str, list[Match] | DescriptorError]]:
+        waiting = deque(key for key in self._videos if key not in self._known)
+        asked: deque[str] = deque()
+
+        def queries() -> Iterator[Path]:
+            while waiting:
+                if (key := waiting.popleft()) not in self._grouping.members:
+                    asked.append(key)
+                    yield self._videos[key][0].path
+
+        while waiting:
+            try:
+                for matches in self._library.search_many(queries(), executor=executor):
+                    yield asked.popleft(), matches
+            except DescriptorError as error:
+                yield asked.popleft(), error
+                waiting.extendleft(reversed(asked))
+                asked.clear()
+
+    def _keep(self, key: str, matches: list[Match]) -> list[Match]:
+        """Return the matches with other contents, one for each and named by keys, and cache them."""
+        self.count += 1
+        kept: dict[str, Match] = {}
+        involved = [self._videos[key][0]]
+        for match in matches:
+            if copy := self._copies.get(Path(match.reference)):
+                involved.append(copy)
+                if (other := copy.content.key) != key and other in self._videos:
+                    kept.setdefault(other, replace(match, query=key, reference=other))
+        if not any(map(_has_changed, involved)):
+            self._cache.add(key, list(kept.values()))
+        return list(kept.values())
+
+
+def _has_changed(copy: Copy) -> bool:
+    with suppress(OSError):
+        return Stamp.of(copy.path) != copy.stamp
+    return True
