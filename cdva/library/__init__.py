@@ -1,5 +1,5 @@
 """A folder of descriptors: batches, the index, searching and duplicates."""
 
-from cdva.library.library import Library, match
+from cdva.library.library import Library, index_folder, match
 
-__all__ = ["Library", "match"]
+__all__ = ["Library", "index_folder", "match"]

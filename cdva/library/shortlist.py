@@ -1,0 +1,145 @@
+"""Ranking a library's videos for a stretch of a query, from the index alone.
+
+A hit counts by how unlikely it is: by chance, and given how many videos hold the same. Two rankings result.
+One shares each hit's weight among its holders, so that a logo or an intro in hundreds of videos cannot crowd
+out a faint copy. The other does not, so that those hundreds are still found.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from cdva.descriptor import Keyframe
+from cdva.library.index_keys import CODE_BITS, WORD_BITS, Keys, keys_of
+from cdva.library.index_part import DISTANCE_BITS, MAX_HITS, PREFIX_RADIUS, SEGMENT_BITS, Hits, Part, Reach
+from cdva.library.shards import Spread
+from cdva.library.snapshot import Snapshot
+
+# The words that a segment has in a given Gaussian, on average.
+WORDS_PER_SEGMENT = 0.45
+# For each word of the query: the postings to read, and the hits to expect by chance, at any library size.
+POSTINGS_READ = 25_000
+CHANCE_WORD_HITS = 400
+MAX_WORD_DISTANCE = 8
+# For each code of the query: the segments to reach by chance, for each video that is wanted.
+CHANCE_CODE_HITS = 3
+
+# Weights are in nats. A hit is as likely as chance has it, plus this for each other video that holds it.
+LIKELIHOOD_PER_HOLDER = 1e-6
+WORD_COST = 5.0
+CODE_COST = 3.0
+# Unrelated codes' cosines spread about this much more widely than independent bits would.
+CODE_SPREAD = 1.46
+# A copy runs on into the next segment, and chance hits do not.
+NEIGHBOUR_SHARE = 0.75
+# In a video that matches, segments with this weight are looked at as well.
+SUGGESTIVE_WEIGHT = 10.0
+
+_PROBE_SHIFT = SEGMENT_BITS + DISTANCE_BITS
+_WORD_CHANCE = np.cumsum([math.comb(WORD_BITS, bits) for bits in range(WORD_BITS + 1)]) / 2**WORD_BITS
+
+
+class Shortlist(NamedTuple):
+    """Each ranking lists the best segment of each video, best first. `suggestive` segments are sorted."""
+
+    rankings: tuple[np.ndarray, np.ndarray]
+    suggestive: np.ndarray
+
+
+class _Pairs(NamedTuple):
+    """For each probe and each segment that it hit: the least distance, and the videos that come as near."""
+
+    segments: np.ndarray
+    distances: np.ndarray
+    holders: np.ndarray
+
+
+def shortlist(snapshot: Snapshot, keyframes: Sequence[Keyframe], wanted: int, spread: Spread) -> Shortlist:
+    keys, size = keys_of([keyframes]), len(snapshot.video_of)
+    code_bits = min(snapshot.header.model.deep_dimension, CODE_BITS) if snapshot.header else 0
+    words, codes = _gather(snapshot, keys, reach_for(size, code_bits, wanted), spread)
+
+    chance = WORDS_PER_SEGMENT * _WORD_CHANCE[words.distances]
+    word_weights = _weights(chance, words.holders, WORD_COST)
+    sharers = np.maximum(words.holders - 3 * chance * size, 1)
+    cosines = np.maximum(1 - 2 * codes.distances / max(code_bits, 1), 0)
+    chance = np.exp(-0.5 * code_bits * (cosines / CODE_SPREAD) ** 2)
+    # The small term orders the videos that nothing speaks for, when the nearest are wanted.
+    code_weights = _weights(chance, codes.holders, CODE_COST) + 0.01 * cosines
+
+    segments, places = np.unique(np.concatenate([words.segments, codes.segments]), return_inverse=True)
+    rare, common = (
+        np.bincount(places, np.concatenate([weights, code_weights]), len(segments))
+        for weights in (word_weights / np.sqrt(sharers), word_weights)
+    )
+    videos = snapshot.video_of[segments]
+    rankings = _ranking(segments, videos, rare), _ranking(segments, videos, common)
+    return Shortlist(rankings, segments[common >= SUGGESTIVE_WEIGHT])
+
+
+def reach_for(segments: int, code_bits: int, wanted: int) -> Reach:
+    """Narrow the look-up as the library grows, so that it reads and returns about the same amount."""
+    postings = WORDS_PER_SEGMENT * segments
+    prefix_bits = 0
+    while postings * _share_within(prefix_bits, PREFIX_RADIUS) > POSTINGS_READ:
+        prefix_bits += 1
+    word_distance = int((postings * _WORD_CHANCE[: MAX_WORD_DISTANCE + 1] <= CHANCE_WORD_HITS).sum()) - 1
+    reached_share = min(CHANCE_CODE_HITS * wanted / max(segments, 1), 0.999)
+    codes = NormalDist(code_bits / 2, math.sqrt(code_bits or 1) / 2)
+    return Reach(prefix_bits, word_distance, int(codes.inv_cdf(reached_share)))
+
+
+def _share_within(bits: int, radius: int) -> float:
+    return sum(math.comb(bits, changed) for changed in range(radius + 1)) / 2**bits
+
+
+def _gather(snapshot: Snapshot, keys: Keys, reach: Reach, spread: Spread) -> tuple[_Pairs, _Pairs]:
+    shards = snapshot.shards
+    found = spread(partial(_look_up, keys, reach), [(shard.part, shard.dead) for shard in shards], 1)
+    words = np.concatenate([shard.renumber(hits.words) for shard, hits in zip(shards, found, strict=True)])
+    codes = np.concatenate([shard.renumber(hits.codes) for shard, hits in zip(shards, found, strict=True)])
+    probes = words >> _PROBE_SHIFT
+    flooded = np.bincount(probes, minlength=len(keys.words)) > MAX_HITS
+    flooded |= np.any([hits.flooded for hits in found], axis=0)
+    return _pairs(words[~flooded[probes]], snapshot.video_of), _pairs(codes, snapshot.video_of)
+
+
+def _look_up(keys: Keys, reach: Reach, shard: tuple[Part, np.ndarray]) -> Hits:
+    part, dead = shard
+    return part.look_up(keys, reach, dead)
+
+
+def _pairs(hits: np.ndarray, video_of: np.ndarray) -> _Pairs:
+    if not len(hits):
+        return _Pairs(hits, hits, hits)
+    hits = np.sort(hits)
+    hits = hits[np.diff(hits >> DISTANCE_BITS, prepend=-1) > 0]
+    probes, distances = hits >> _PROBE_SHIFT, hits & ((1 << DISTANCE_BITS) - 1)
+    segments = hits >> DISTANCE_BITS & ((1 << SEGMENT_BITS) - 1)
+    firsts = np.flatnonzero(np.diff(probes << SEGMENT_BITS | video_of[segments], prepend=-1))
+    width = distances.max() + 1
+    cells = probes[firsts] * width + np.minimum.reduceat(distances, firsts)
+    holders = np.bincount(cells, minlength=(probes[-1] + 1) * width).reshape(-1, width).cumsum(axis=1)
+    return _Pairs(segments, distances, holders[probes, distances])
+
+
+def _weights(chance: np.ndarray, holders: np.ndarray, cost: float) -> np.ndarray:
+    return np.maximum(-np.log(chance + (holders - 0.9) * LIKELIHOOD_PER_HOLDER) - cost, 0)
+
+
+def _ranking(segments: np.ndarray, videos: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Equal weights rank in the order of the paths."""
+    if not len(segments):
+        return segments
+    adjacent = (np.diff(segments) == 1) & (np.diff(videos) == 0)
+    neighbours = np.maximum(np.append(0, weights[:-1] * adjacent), np.append(weights[1:] * adjacent, 0))
+    totals = weights + NEIGHBOUR_SHARE * neighbours
+    new_video = np.diff(videos, prepend=-1) > 0
+    best = np.maximum.reduceat(totals, np.flatnonzero(new_video))
+    peaks = np.flatnonzero(totals == best[new_video.cumsum() - 1])
+    peaks = peaks[np.diff(videos[peaks], prepend=-1) > 0]
+    return segments[peaks[np.argsort(-best, kind="stable")]].astype(np.uint32)
