@@ -67,9 +67,12 @@ def _encode_into(
     output: BinaryIO, source: VideoSource, settings: Settings, threads: int | None, progress: Progress | None
 ) -> Trailer:
     extraction_threads = min(threads or usable_cores(), MAX_EXTRACTION_THREADS)
+    described: set[bool] = set()
     with (
         open_video(source, threads=threads) as video,
-        StreamEncoder(output, settings, extraction_threads) as encoder,
+        StreamEncoder(
+            output, settings, extraction_threads, lambda _, found: described.add(bool(found))
+        ) as encoder,
     ):
         for frame in video.frames(encoder.profile.sample_interval):
             encoder.push(frame)
@@ -77,6 +80,10 @@ def _encode_into(
                 progress(frame.time, video.expected_duration)
         trailer = video.trailer()
         encoder.finish(trailer)
+    if True not in described:
+        logging.getLogger("cdva").warning(
+            "%s: every frame is blank, so it will match nothing", trailer.source.name
+        )
     if trailer.damaged:
         spans = ", ".join(f"{start / 1000:.1f}-{end / 1000:.1f} s" for start, end in trailer.spans_ms[:8])
         more = ", ..." if len(trailer.spans_ms) > 8 else ""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cdva.descriptor import Box
+from cdva.encoder.insets import find_inset
 from cdva.encoder.profile import KeyframeRule
 from cdva.encoder.samples import Sample, histogram_distance
 
@@ -10,18 +11,28 @@ from cdva.encoder.samples import Sample, histogram_distance
 BLANK_RANGE = 3
 # Mean change of a cell, as a share of the picture's contrast, from which the picture counts as changed.
 MOVED_SHARE = 0.1
+# Doors and screens pass for insets too, so these keyframes are rationed.
+INSET_GAP_MS = 2500
 
 
 class KeyframeSelector:
     def __init__(self, rule: KeyframeRule) -> None:
         self._rule = rule
         self._last: Sample | None = None
+        self._next_inset_ms = 0
 
     def boxes(self, sample: Sample) -> list[Box]:
         """Return the parts of this next sample's frame to describe as keyframes, if any."""
         if np.ptp(sample.thumbnail) < BLANK_RANGE or (self._last and not self._is_due(sample, self._last)):
             return []
         self._last = sample
+        if (
+            self._rule.insets
+            and sample.time_ms >= self._next_inset_ms
+            and (box := find_inset(sample.grey, sample.box))
+        ):
+            self._next_inset_ms = sample.time_ms + INSET_GAP_MS
+            return [sample.box, box]
         return [sample.box]
 
     def _is_due(self, sample: Sample, last: Sample) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 
 from cdva.descriptor import Model
 from cdva.errors import ModelError
-from cdva.matching.decision import THRESHOLD
+from cdva.matching.decision import THRESHOLD, is_moving
+from cdva.matching.evidence import Evidence
 from cdva.matching.paper import DEFAULT_SCORING, Scoring, rescore
 from cdva.matching.results import Corners, Match, Relation, SharedSegment
 from cdva.matching.search import Found, distinct_matches, follow_seeds
@@ -16,7 +17,7 @@ from cdva.matching.video import Video
 
 COVERED_SHARE = 0.95
 COVERED_BUT_SECONDS = 1.0
-SAME_SCENE_INLIERS = 10
+SAME_SCENE_INLIERS = 6
 
 
 def require_same_model(query: Model, query_name: str, reference: Model, reference_name: str) -> None:
@@ -46,7 +47,9 @@ def _verify(query: Video, reference: Video) -> Match:
         return reverse(_verify(reference, query))
 
     found, seeds, similarity = alignments(query, reference)
-    matches = distinct_matches(found)
+    matches = distinct_matches(found, query)
+    if query.film.is_identical(reference.film):
+        return _identical(query, reference, matches)
     if not matches:
         return _no_match(query, reference, found, seeds, similarity)
     query_coverage, query_covered = _coverage(query, [match.query_span for match in matches])
@@ -103,18 +106,36 @@ def reverse(match: Match) -> Match:
     )
 
 
+def _identical(query: Video, reference: Video, matches: list[Found]) -> Match:
+    """The same pictures score 1 and cover everything. What a video repeats of itself is listed too."""
+    frame = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
+    whole = SharedSegment(
+        0, query.duration, 0, reference.duration, 1.0, query_region=frame, reference_region=frame
+    )
+    repeats = [
+        _segment(match, query, reference)
+        for match in matches
+        if abs(match.query_span[0] - match.reference_span[0]) > 1 and is_moving(match.alignment.evidence)
+    ]
+    return Match(query.name, reference.name, 1.0, True, "duplicate", 1.0, 1.0, (whole, *repeats))
+
+
 def _no_match(
     query: Video, reference: Video, found: list[Found], seeds: list[Seed], similarity: float
 ) -> Match:
     """Rank a pair under the threshold: the same scene above the rest, and then by how alike they look."""
-    inliers = max((seed.inliers for seed in seeds), default=0)
+    inliers = max((seed.central_inliers for seed in seeds), default=0)
     nearly = max((f.score for f in found), default=0.0) / THRESHOLD
-    same_scene = inliers >= SAME_SCENE_INLIERS
-    likeness = (similarity + inliers / (inliers + 20) + nearly) / 3
+    same_scene = inliers >= SAME_SCENE_INLIERS or any(_shows_one_place(f.alignment.evidence) for f in found)
+    likeness = (similarity + inliers / (inliers + 12) + nearly) / 3
     score = THRESHOLD * (same_scene + min(likeness, 0.999)) / 2
     return Match(
         query.name, reference.name, round(score, 6), False, "same-scene" if same_scene else "similar"
     )
+
+
+def _shows_one_place(evidence: Evidence) -> bool:
+    return evidence.central_share > 0.7 and evidence.textured_share * evidence.cells > 200
 
 
 def _coverage(video: Video, spans: list[tuple[float, float]]) -> tuple[float, bool]:

@@ -1,13 +1,136 @@
-"""Turning evidence into a score."""
+"""Turning an alignment's evidence into a score, by a small model that tools/calibrate.py fits."""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from cdva.matching.evidence import Evidence
+from cdva.matching.follow import Alignment
+from cdva.matching.video import Video
+
+Span = tuple[float, float]
 
 THRESHOLD = 0.5
+CALIBRATION = Path(__file__).with_name("calibration.npz")
+# The score is the logistic function of the log odds over this, which keeps sure matches apart in a ranking.
+TEMPERATURE = 3.0
+# A shorter stretch, or a title card, is a match only if it is this much of one of the videos.
+MIN_SECONDS = 1.0
+WHOLE_SHARE = 0.8
+CARD_INLIER_SHARE = 0.4
+CARD_APPEARANCE = 0.97
+MIN_CENTRAL_SHARE = 0.52
+# No overlay moves over this much of a picture.
+WIDE_MOTION_SHARE = 0.25
+MIN_STILL_CELLS = 60
+TOUCHING_PENALTY = 2.5
 
 
 def is_moving(evidence: Evidence) -> bool:
-    return evidence.change > 0.4
+    """Say whether enough moves alike in both videos to tell one moment from another."""
+    return evidence.confirming_share * evidence.cells >= 4 and evidence.moving_change > 0.35
 
 
-def copy_score(evidence: Evidence) -> float:
-    return float(min(1, evidence.central_share, max(evidence.change + 0.1, 0.0)))
+def judge(
+    alignment: Alignment, inlier_share: float, query: Video, reference: Video, spans: tuple[Span, Span]
+) -> tuple[np.ndarray, float]:
+    """Return the model's inputs, and the log odds that the alignment is a copy."""
+    inputs = features(alignment.evidence, alignment.line.speed, inlier_share)
+    odds = _model("still" if reference.is_still else "video").log_odds(inputs)
+    if _only_touches(query, reference, spans):
+        odds -= TOUCHING_PENALTY
+    if not is_admissible(alignment, inlier_share, query, reference, spans):
+        odds = min(odds - 3, -1.0)
+    return inputs, odds
+
+
+def score_of(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / TEMPERATURE / 2)) / 2
+
+
+def is_admissible(
+    alignment: Alignment, inlier_share: float, query: Video, reference: Video, spans: tuple[Span, Span]
+) -> bool:
+    """Rule out what is never a match, however well it agrees."""
+    evidence, moving = alignment.evidence, is_moving(alignment.evidence)
+    # Banners, logos and subtitles keep to the edges, and cover the lesser part.
+    needed = MIN_CENTRAL_SHARE if evidence.confirming_share < WIDE_MOTION_SHARE else MIN_CENTRAL_SHARE / 2
+    if evidence.central_share < needed or (evidence.cells < MIN_STILL_CELLS and not moving):
+        return False
+    lengths = [end - start for start, end in spans]
+    is_whole = any(
+        length >= WHOLE_SHARE * (video.content_span[1] - video.content_span[0])
+        for length, video in zip(lengths, (query, reference), strict=True)
+    )
+    if min(lengths) < MIN_SECONDS and not is_whole:
+        return False
+    if moving or query.film.plain_share(alignment.first, alignment.last) < 0.7:
+        return True
+    # Two cards with different words look alike at the size of a track, but not to SIFT.
+    return is_whole and (inlier_share >= CARD_INLIER_SHARE or evidence.appearance > CARD_APPEARANCE)
+
+
+def _only_touches(query: Video, reference: Video, spans: tuple[Span, Span]) -> bool:
+    """Say whether the end of one video briefly meets the start of the other, as two parts of one take do."""
+    (start, end), (first, last) = spans
+    before, after = (start > 0.3, first > 0.3), (query.duration - end > 0.3, reference.duration - last > 0.3)
+    return end - start < 3 and before[0] == after[1] != before[1] == after[0]
+
+
+class Classifier(NamedTuple):
+    """A network with one hidden layer, beside a linear term. The bias includes the threshold."""
+
+    hidden_weights: np.ndarray
+    hidden_biases: np.ndarray
+    output_weights: np.ndarray
+    linear_weights: np.ndarray
+    bias: np.ndarray
+
+    def log_odds(self, inputs: np.ndarray) -> float:
+        hidden = np.maximum(inputs @ self.hidden_weights + self.hidden_biases, 0)
+        return float(hidden @ self.output_weights + inputs @ self.linear_weights + self.bias)
+
+
+@cache
+def _model(kind: str) -> Classifier:
+    with np.load(CALIBRATION, allow_pickle=False) as stored:
+        return Classifier(*(stored[f"{kind}_{name}"] for name in Classifier._fields))
+
+
+def features(evidence: Evidence, speed: float, inlier_share: float) -> np.ndarray:
+    e = evidence
+    # Time is evidence only while something changes: a repeated frame counts once.
+    changing = e.least_motion / (e.least_motion + 0.002)
+    return np.array(
+        [
+            math.log(1 + changing * (min(e.samples, 40) - 1)),
+            math.log(min(e.cells, 720)),
+            e.appearance,
+            e.best_appearance,
+            -math.log(1.02 - e.best_appearance),
+            -math.log(1.03 - e.moving_appearance),
+            e.agreeing_share,
+            e.central_share,
+            e.textured_share,
+            e.change,
+            e.moving_change,
+            e.coarse_change,
+            e.jerk,
+            e.variation,
+            e.decoy_change,
+            math.sqrt(e.confirming_share),
+            math.sqrt(e.contradicting_share),
+            math.log(e.least_motion + 0.001),
+            math.log(e.most_motion + 0.001),
+            e.least_regularity,
+            e.most_regularity,
+            e.coarse_change * math.sqrt(changing * min(e.samples, 40)) / 4,
+            math.sqrt(e.unshared),
+            math.sqrt(min(e.perspective, 1)),
+            abs(math.log2(speed or 1)),
+            math.sqrt(inlier_share),
+        ]
+    )

@@ -9,6 +9,7 @@ from cdva.matching.bits import kernel
 
 # Grey levels between the darkest and the brightest cell, up to which a picture is blank.
 BLANK_RANGE = 5
+PLAIN_SHARE = 0.55
 
 
 class Film:
@@ -33,6 +34,11 @@ class Film:
     def __len__(self) -> int:
         return len(self.times)
 
+    def is_identical(self, other: "Film") -> bool:
+        """Say whether both hold the same pictures at the same times, and more than blank ones."""
+        same = np.array_equal(self.times, other.times) and np.array_equal(self.pixels, other.pixels)
+        return same and not self.blank.all()
+
     def picture(self, index: int) -> np.ndarray:
         return self.pixels[self.offsets[index] : self.offsets[index + 1]].reshape(self.shapes[index])
 
@@ -46,6 +52,16 @@ class Film:
         before = np.maximum(after - 1, 0)
         gaps = np.maximum(self.times[after] - self.times[before], 1e-6)
         return before + ((times - self.times[before]) / gaps).clip(0, 1) * (after - before)
+
+    def plain_share(self, first: int, last: int) -> float:
+        """Return the share of these pictures that are mostly one flat colour, as title cards are."""
+        indices = range(first, last + 1, 1 + (last - first) // 30)
+        return sum(map(self._is_plain, indices)) / len(indices)
+
+    def _is_plain(self, index: int) -> bool:
+        picture, (left, top, right, bottom) = self.picture(index), self.boxes[index]
+        flat = np.convolve(np.bincount(picture.ravel()), np.ones(BLANK_RANGE + 2)).max() / picture.size
+        return flat > PLAIN_SHARE or (right - left) * (bottom - top) < 0.15
 
     def between(self, start: float, end: float) -> np.ndarray:
         return np.arange(self.times.searchsorted(start), self.times.searchsorted(end, "right"))
@@ -170,6 +186,20 @@ def mean_weights(mask: np.ndarray, stride: int) -> np.ndarray:
     for cell in range(len(mask)):
         weights[cell] = mask[cell] / max(weights[cell], np.float32(1))
     return weights
+
+
+def smoothed(textures: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return flat grids, in an array of any shape, with each marked cell averaged over its neighbours."""
+    out = np.zeros(textures.shape, np.float32)
+    _smooth(textures.reshape(-1, mask.size), mask.ravel(), mask.shape[1], out.reshape(-1, mask.size))
+    return out
+
+
+@kernel
+def _smooth(textures: np.ndarray, mask: np.ndarray, stride: int, out: np.ndarray) -> None:
+    weights, scratch = mean_weights(mask, stride), np.zeros_like(mask)
+    for row in range(len(textures)):
+        local_mean(textures[row], weights, stride, scratch, out[row])
 
 
 @kernel

@@ -1,10 +1,11 @@
-"""Following a seed: fixing the transform and the line in time, then walking along it while the videos agree."""
+"""Following a seed: fixing its transform and its line in time, then walking on while the videos agree."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from cdva.matching.evidence import Evidence, Tally, motion
+from cdva.matching.film import smoothed
 from cdva.matching.lines import CHANGE_LAG, Line, best_line
 from cdva.matching.overlay import MIN_CELLS, Overlay, cosines
 from cdva.matching.seeds import Seed
@@ -24,6 +25,7 @@ STILL_OFFSET_REACH = 600.0
 SPEEDS = 2.0 ** (np.arange(-13, 14) / 12)
 # The walk ends once this many disagreeing samples outweigh what followed them.
 PATIENCE = 7.0
+SOFT_END = 5
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ class _Walk:
         if gains[first : last + 1].sum() <= 0:
             return None
         tally = Tally(overlay)
-        tally.add(ours[first : last + 1], theirs[first : last + 1])
+        judged = self._with_soft_ends(window, ours, theirs, first, last)
+        tally.add(ours[judged], theirs[judged])
         transform, core = overlay.transform, self.line
         first, last = window[first], window[last]
         middle = (self.ours.times[first] + self.ours.times[last]) / 2
@@ -118,6 +121,21 @@ class _Walk:
         first = self._walk_on(first, window[0], -1, tally, points)
         line = _fit_line(points, core)
         return Alignment(line, int(first), int(last), transform, overlay.region(), tally.evidence())
+
+    def _with_soft_ends(
+        self, window: np.ndarray, ours: np.ndarray, theirs: np.ndarray, first: int, last: int
+    ) -> slice:
+        """Widen a run where neither video cuts, so that it is not judged by its best part alone.
+
+        A copy ends at a cut. Two takes of one scene drift into agreement and out of it.
+        """
+        flows = np.minimum(cosines(ours[1:], ours[:-1]), cosines(theirs[1:], theirs[:-1]))
+        if first < last:
+            inside = self._in_reference(window)
+            continuous = (flows > 0.6 * np.median(flows[first:last])) & inside[1:] & inside[:-1]
+            first -= int(continuous[:first][::-1][:SOFT_END].cumprod().sum())
+            last += int(continuous[last:][:SOFT_END].cumprod().sum())
+        return slice(first, last + 1)
 
     def _looks_alike_far_off(self) -> bool:
         """Say whether the shot stands still, so that the seed says little about the time."""
@@ -172,9 +190,19 @@ class _Walk:
         """Return for each picture how much it speaks for going on, from -1 to 1."""
         appearance = cosines(ours, theirs) / self.usual_appearance
         gains = ((appearance - (0.9 if self.still_reference else 0.5)) / 0.3).clip(-1, 1)
+        if len(ours) > 1 and not self.still_reference:
+            # Fast motion blurs the agreement of fine detail, as the two videos' samples fall at other moments.
+            pace = ((0.75 - np.maximum(_steadiness(ours), _steadiness(theirs))) / 0.3).clip(0, 1)
+            coarse = cosines(
+                *smoothed(smoothed(np.stack([ours, theirs]), self.overlay.mask), self.overlay.mask)
+            )
+            gains += pace * np.maximum(
+                (coarse / self.usual_appearance - 0.4).clip(-0.3, 0.3) / 0.3 - gains, 0
+            )
         if self.usual_change > 0.35:
             # A fixed camera looks the same after a cut; only what moves shows that the copy has ended.
             change, moving = _changes(ours, theirs, gains > 0)
+            moving *= ((_steadiness(theirs) - 0.5) / 0.25).clip(0, 1)
             gains = np.minimum(gains, 1 + moving * ((3 * change / self.usual_change - 1).clip(-1, 1) - 1))
         theirs_blank = self.theirs.blank[
             np.rint(self.theirs.positions(self.line.at(self.ours.times[indices]))).astype(int)
@@ -216,6 +244,12 @@ def _changes(ours: np.ndarray, theirs: np.ndarray, agrees: np.ndarray) -> tuple[
     change[inner] = cosines(a, b)
     moving[inner] = energy / (energy + 0.3) * (agrees[CHANGE_LAG:] & agrees[:-CHANGE_LAG])
     return change, moving
+
+
+def _steadiness(textures: np.ndarray) -> np.ndarray:
+    """Return each picture's correlation with the more alike of its two neighbours."""
+    flows = np.concatenate([[0], cosines(textures[1:], textures[:-1]), [0]])
+    return np.maximum(flows[1:], flows[:-1])
 
 
 def _reach(gains: np.ndarray) -> int:

@@ -14,6 +14,8 @@ MAX_RATIO = 0.93
 MIN_INLIERS = 4
 # Position tolerance, as a share of the query picture's diagonal.
 TOLERANCE = 0.022
+# The band of a picture's height that logos, banners and subtitles leave free.
+CENTRE = (0.23, 0.74)
 
 _ODD_ELEMENTS = np.uint64(0xAAAAAAAAAAAAAAAA)
 
@@ -49,11 +51,12 @@ def point_set(keyframes: Sequence[Keyframe]) -> PointSet:
 
 
 def fit_pairs(query: PointSet, reference: PointSet, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row (query keyframe, reference keyframe), return the inlier count and the best transform.
+    """For each row (query keyframe, reference keyframe), return two inlier counts and the best transform.
 
+    The counts are of all inliers and of those in the `CENTRE`.
     A transform is 3x3 and takes the reference keyframe's pixels to the query's. It may be a mirroring.
     """
-    inliers, transforms = np.zeros(len(pairs), np.int64), np.zeros((len(pairs), 3, 3))
+    inliers, transforms = np.zeros((len(pairs), 2), np.int64), np.zeros((len(pairs), 3, 3))
     _fit_pairs(*query, *reference, pairs, inliers, transforms)
     return inliers, transforms
 
@@ -90,9 +93,12 @@ def _fit_pairs(
             if len(matches) < MIN_INLIERS:
                 continue
             rows = _correspondences(shapes, other_shapes, matches, hand == 1)
-            count = _best_transform(rows, tolerance, transform)
-            if count > inliers[pair]:
-                inliers[pair] = count
+            members = np.zeros(len(rows), np.bool_)
+            count = _best_transform(rows, tolerance, transform, members)
+            if count > inliers[pair, 0]:
+                for index in range(len(rows)):
+                    members[index] &= CENTRE[0] < rows[index, 3] / sizes[ours, 1] < CENTRE[1]
+                inliers[pair, 0], inliers[pair, 1] = count, _distinct_places(rows, members, tolerance)
                 for column in range(3):
                     transforms[pair, 0, column] = transform[0, column] * (1 - 2 * hand)
                     transforms[pair, 1, column] = transform[1, column]
@@ -167,9 +173,8 @@ def _correspondences(
 
 
 @kernel
-def _best_transform(rows: np.ndarray, tolerance: float, transform: np.ndarray) -> int:
+def _best_transform(rows: np.ndarray, tolerance: float, transform: np.ndarray, members: np.ndarray) -> int:
     """Let each match propose its own turn and zoom, then tighten the best proposal by least squares."""
-    members = np.zeros(len(rows), np.bool_)
     best, best_count = 0, 0
     for proposer in range(0, len(rows), 1 + len(rows) // 40):
         count = _loose_members(rows, proposer, tolerance, members)

@@ -1,6 +1,6 @@
 """Finding the line in time, a speed and an offset, along which two runs of pictures agree best."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ CHANGE_WEIGHT = 1.5
 OTHER_SPEED_COST = 0.02
 _BAND = 8
 
+Times = TypeVar("Times", float, np.ndarray)
+
 
 class Line(NamedTuple):
     """Query time `query_time` shows reference time `reference_time`, and the reference runs at `speed`."""
@@ -22,7 +24,7 @@ class Line(NamedTuple):
     reference_time: float
     speed: float
 
-    def at(self, query_times: np.ndarray) -> np.ndarray:
+    def at(self, query_times: Times) -> Times:
         return self.reference_time + self.speed * (query_times - self.query_time)
 
 

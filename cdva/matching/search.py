@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdva.matching.decision import THRESHOLD, copy_score, is_moving
+from cdva.matching.decision import THRESHOLD, Span, is_moving, judge, score_of
 from cdva.matching.follow import Alignment, follow
 from cdva.matching.seeds import Seed
 from cdva.matching.video import Video
@@ -21,15 +21,22 @@ TRIES = 2
 FAR_FAILURES = 4
 # A seed this many seconds from a known line would only find that line again.
 SAME_LINE = 2.5
+# Pictures that may differ inside one segment: about two seconds.
+GAP_SAMPLES = 10
 
 
 class Found(NamedTuple):
-    """An alignment with its score, and its (start, end) in each video."""
+    """An alignment with the classifier's inputs and verdict, and its (start, end) in each video."""
 
     alignment: Alignment
-    score: float
-    query_span: tuple[float, float]
-    reference_span: tuple[float, float]
+    features: np.ndarray
+    log_odds: float
+    query_span: Span
+    reference_span: Span
+
+    @property
+    def score(self) -> float:
+        return score_of(self.log_odds)
 
 
 def follow_seeds(query: Video, reference: Video, seeds: list[Seed]) -> list[Found]:
@@ -37,6 +44,7 @@ def follow_seeds(query: Video, reference: Video, seeds: list[Seed]) -> list[Foun
     seeds = sorted(seeds, key=lambda seed: seed.query_time)
     query_times = [seed.query_time for seed in seeds]
     reference_times = np.array([seed.reference_time for seed in seeds])
+    inlier_shares = np.array([seed.inlier_share for seed in seeds])
     explained = np.zeros(len(seeds), bool)
     tries: Counter[tuple] = Counter()
     found, failures = [], 0
@@ -50,20 +58,21 @@ def follow_seeds(query: Video, reference: Video, seeds: list[Seed]) -> list[Foun
         tries[place] += 1
         alignment = follow(query, reference, seed, search_far=failures < FAR_FAILURES)
         if alignment:
-            found.append(_placed(alignment, query, reference))
+            spans = _spans(alignment, query, reference)
+            within = slice(bisect_left(query_times, spans[0][0]), bisect_right(query_times, spans[0][1]))
+            off_line = np.abs(alignment.line.at(np.array(query_times[within])) - reference_times[within])
+            inlier_share = inlier_shares[within][off_line < 1.2].max(initial=seed.inlier_share)
+            found.append(Found(alignment, *judge(alignment, inlier_share, query, reference, spans), *spans))
         if not alignment or found[-1].score < THRESHOLD:
             failures += 1
             continue
-        start, end = found[-1].query_span
-        within = slice(bisect_left(query_times, start), bisect_right(query_times, end))
-        off_line = np.abs(alignment.line.at(np.array(query_times[within])) - reference_times[within])
         explained[within] |= (off_line < SAME_LINE) | (not is_moving(alignment.evidence))
         if abs(alignment.line.at(seed.query_time) - seed.reference_time) >= SAME_LINE:
             failures += 1
     return found
 
 
-def _placed(alignment: Alignment, query: Video, reference: Video) -> Found:
+def _spans(alignment: Alignment, query: Video, reference: Video) -> tuple[Span, Span]:
     """Put the ends half way to the next pictures, and inside both videos."""
     times, line = query.film.times, alignment.line
     first, last = alignment.first, alignment.last
@@ -73,17 +82,42 @@ def _placed(alignment: Alignment, query: Video, reference: Video) -> Found:
     reference_span = line.at(np.array([start, end])).clip(0, reference.duration)
     if line.speed and not query.is_still:
         start, end = (line.query_time + (reference_span - line.reference_time) / line.speed).clip(start, end)
-    spans = (float(start), float(end)), (float(reference_span[0]), float(reference_span[1]))
-    return Found(alignment, copy_score(alignment.evidence), *spans)
+    return (float(start), float(end)), (float(reference_span[0]), float(reference_span[1]))
 
 
-def distinct_matches(found: list[Found]) -> list[Found]:
+def distinct_matches(found: list[Found], query: Video) -> list[Found]:
     """Return the matches, less those that only show again, and worse, what a better one shows."""
     kept: list[Found] = []
     for candidate in sorted((f for f in found if f.score >= THRESHOLD), key=_merit, reverse=True):
         if all(_stands_beside(candidate, rival) for rival in kept):
             kept.append(candidate)
-    return sorted(kept, key=lambda f: f.query_span)
+    joined: list[Found] = []
+    for match in sorted(kept, key=lambda f: f.query_span):
+        if joined and _continues(joined[-1], match, query):
+            better = max(joined[-1], match, key=lambda f: f.log_odds)
+            spans = (
+                _hull(joined[-1].query_span, match.query_span),
+                _hull(joined[-1].reference_span, match.reference_span),
+            )
+            joined[-1] = better._replace(query_span=spans[0], reference_span=spans[1])
+        else:
+            joined.append(match)
+    return joined
+
+
+def _continues(earlier: Found, later: Found, query: Video) -> bool:
+    """Say whether two matches are one, parted only by a brief difference or by blank pictures."""
+    a, b, gap = earlier.alignment, later.alignment, (earlier.query_span[1], later.query_span[0])
+    shown = np.count_nonzero(~query.film.blank[a.last + 1 : b.first])
+    mirrored_alike = np.linalg.det(a.transform[:2, :2]) * np.linalg.det(b.transform[:2, :2]) > 0
+    on_one_line = abs(a.line.at(gap[0]) + a.line.speed * (gap[1] - gap[0]) - b.line.at(gap[1])) < 0.35
+    return bool(
+        on_one_line and abs(a.line.speed - b.line.speed) < 0.1 and mirrored_alike and shown <= GAP_SAMPLES
+    )
+
+
+def _hull(span: Span, other: Span) -> Span:
+    return min(span[0], other[0]), max(span[1], other[1])
 
 
 def _merit(found: Found) -> float:
@@ -103,7 +137,7 @@ def _stands_beside(candidate: Found, rival: Found) -> bool:
     return ours.change - max(ours.decoy_change, 0) > 0.3 and ours.change >= 0.8 * min(theirs.change, 0.85)
 
 
-def _shared(span: tuple[float, float], other: tuple[float, float]) -> float:
+def _shared(span: Span, other: Span) -> float:
     """Return the share of `span` that lies in `other`."""
     if span[0] == span[1]:
         return float(other[0] <= span[0] <= other[1])

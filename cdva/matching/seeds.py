@@ -28,7 +28,9 @@ class Seed(NamedTuple):
     query_time: float
     reference_time: float
     transform: np.ndarray
-    inliers: int
+    inliers: int = 0
+    central_inliers: int = 0
+    inlier_share: float = 0.0
 
 
 def blocks(rows: int, columns: int) -> Iterator[slice]:
@@ -57,11 +59,14 @@ def local_seeds(query: Video, reference: Video, pairs: np.ndarray) -> list[Seed]
     """Return a seed for each keyframe pair whose local features agree on a transform."""
     inliers, transforms = fit_pairs(query.points, reference.points, pairs)
     seeds = []
-    for index in np.flatnonzero(inliers >= MIN_INLIERS):
+    for index in np.flatnonzero(inliers[:, 0] >= MIN_INLIERS):
         ours, theirs = query.keyframes[pairs[index, 0]], reference.keyframes[pairs[index, 1]]
         transform = pixels_to_frame(theirs) @ np.linalg.inv(pixels_to_frame(ours) @ transforms[index])
-        count = int(inliers[index])
-        seeds.append(Seed(count / (count + 12), ours.time_ms / 1000, theirs.time_ms / 1000, transform, count))
+        count, central = inliers[index].tolist()
+        share = count / min(len(keyframe.local.points) for keyframe in (ours, theirs) if keyframe.local)
+        times = ours.time_ms / 1000, theirs.time_ms / 1000
+        strength = (count + 2 * central) / (count + 2 * central + 24)
+        seeds.append(Seed(strength, *times, transform, count, central, share))
     return seeds
 
 

@@ -66,7 +66,11 @@ class Clock:
             self._end += self._duration
             return
         if self._is_splice(packet, shown + self._shift):
-            self._shift = self._end - shown
+            # A clock can wrap in the middle of a group of pictures, where only decoding times are in order.
+            if packet.is_keyframe or packet.dts is None or self._last_dts is None:
+                self._shift = self._end - shown
+            else:
+                self._shift = self._last_dts + self._duration - packet.dts
             self.spliced = True
         shown += self._shift
         if self._latest is None or shown >= self._latest:

@@ -1,0 +1,56 @@
+"""The entry points: `cdva`, `cdva-encode` and `cdva-match`."""
+
+import logging
+import sys
+from collections.abc import Callable
+
+import typer
+
+from cdva.cli.characterize import characterize
+from cdva.cli.console import ERROR_STATUS, warn
+from cdva.cli.dedup import dedup
+from cdva.cli.encode import encode
+from cdva.cli.evaluate import evaluate
+from cdva.cli.index import index
+from cdva.cli.inspect import inspect
+from cdva.cli.match import match
+from cdva.cli.serve import serve
+from cdva.cli.train import train
+from cdva.cli.watch import watch
+from cdva.errors import CdvaError
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def _run(*commands: Callable[..., None]) -> None:
+    # Plain help, because importing Rich would double the start-up time.
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    if len(commands) > 1:
+        app.info.help = "Encode videos to compact descriptors, and find their copies."
+        app.info.no_args_is_help = True
+    for command in commands:
+        app.command()(command)
+    logging.getLogger("cdva").addHandler(_Warnings())
+    try:
+        app()
+    except CdvaError as error:
+        warn(str(error))
+        sys.exit(ERROR_STATUS)
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(ERROR_STATUS)
+
+
+def main() -> None:
+    _run(encode, match, inspect, index, dedup, watch, serve, train, evaluate, characterize)
+
+
+def encode_main() -> None:
+    _run(encode)
+
+
+def match_main() -> None:
+    _run(match)
