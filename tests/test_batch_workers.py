@@ -41,7 +41,7 @@ def test_a_silent_task_is_stopped_and_one_with_a_heartbeat_is_not():
     shares = set()
     with open_executor(None, 2) as executor:
         # Starting up must not count against so little patience.
-        assert list(executor.map(slow_but_alive, [0.5, 0.5])) == [0.5, 0.5]
+        assert list(executor.map(slow_but_alive, [1, 1])) == [1, 1]
         executor._patience = 2
         hung = executor.submit(time.sleep, 600)
         [(_, alive)] = executor.run_each(slow_but_alive, [3], lambda item, share: shares.add(share))

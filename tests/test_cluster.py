@@ -13,6 +13,7 @@ import pytest
 from footage import scene, write_video
 
 from cdva.library import Library, dedup
+from cdva.library import library as library_module
 from cdva.library.batch import Batch
 from cdva.library.workers import ClusterError, WorkerError, open_executor
 
@@ -100,11 +101,12 @@ def test_encoding_gives_the_same_bytes_though_a_worker_is_killed_midway(cluster,
 
 def test_dedup_and_search_give_the_same_results_though_a_worker_is_killed(cluster, local, monkeypatch):
     monkeypatch.chdir(local)
+    monkeypatch.setattr(library_module, "TINY_FILES", 0)  # So that even these few files get an index.
     expected = dedup.find_duplicates("db", workers=1)
     assert (len(expected.groups), len(expected.overlaps)) == (2, 1)
 
     def kill_once_under_way(done, total):
-        if done:
+        if 0 < done < total:
             cluster.kill_a_worker()
 
     os.remove("db/.cdva-state/duplicates.sqlite")

@@ -42,8 +42,6 @@ def dedup(
             print_json(match.as_json())
     else:
         _print_table(found)
-    for fault in found.faults:
-        warn(fault)
     warn(
         f"{len(found.groups):,} group(s) of duplicates, {len(found.overlaps):,} excerpt(s) or overlap(s); "
         f"searched {found.searched:,} video(s)"

@@ -1,14 +1,13 @@
 """Finding a library's duplicates, and the excerpts and overlaps among the rest. Nothing is ever deleted."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cdva.errors import CdvaError, DescriptorError
-from cdva.files import usable_cores
 from cdva.library.batch_state import Stamp
 from cdva.library.dedup_cache import Cache
 from cdva.library.dedup_copies import Copy, find_links, read_content, reason_for
@@ -48,7 +47,8 @@ class Group:
 class Duplicates:
     """In `overlaps` an excerpt is the query. Each set of `links` counts as one video, under its first name.
 
-    `searched` counts the videos that this run had to search. `faults` has a line for each unreadable file.
+    `searched` counts the videos that this run had to search. `faults` has a line for each unreadable file,
+    which is also logged.
     """
 
     groups: list[Group]
@@ -69,24 +69,26 @@ def find_duplicates(
     folder = Path(folder)
     if not folder.is_dir():
         raise CdvaError(f"{folder}: {'not a folder of descriptors' if folder.exists() else 'no such folder'}")
-    with ExitStack() as resources:
-        executor = resources.enter_context(open_executor(scheduler, workers)) if scheduler else None
-        library, cache = Library(folder), Cache(folder)
+    with open_executor(scheduler, workers) as pool:
+        executor = pool if scheduler or pool.count > 1 else None
+        library, cache = Library(folder, executor=executor, progress=progress), Cache(folder)
         copies, faults = _read_copies(library.paths(), cache)
-        if not copies and not faults:
+        if not (copies or faults or library.faults):
             raise CdvaError(f"{folder}: holds no descriptors; make them with cdva-encode")
         links = find_links(copies.values())
         videos = _rank(copies, {path for paths in links for path in paths[1:]})
         searches = Searches(library, cache, copies, videos)
-        if not executor and (workers or usable_cores()) > 1 and searches.new_seconds() >= POOL_FROM_SECONDS:
-            executor = resources.enter_context(open_executor(None, workers))
-        grouping = searches.group(executor, progress)
+        is_large = searches.new_seconds() >= POOL_FROM_SECONDS
+        grouping = searches.group(executor if scheduler or is_large else None, progress)
+    unreported = sorted({*faults, *searches.faults} - set(library.faults))
+    for fault in unreported:
+        logging.getLogger("cdva").warning("%s", fault)
     return Duplicates(
         sorted(_groups(grouping, videos), key=lambda group: group.best),
         sorted(_overlaps(grouping, videos), key=lambda match: (-match.score, match.query, match.reference)),
         links,
         searches.count,
-        faults + searches.faults,
+        sorted(library.faults + unreported),
     )
 
 

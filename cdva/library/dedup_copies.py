@@ -87,7 +87,7 @@ def _links_among(copies: list[Copy]) -> Iterable[list[Path]]:
     by_descriptor = defaultdict(list)
     for copy in copies:
         by_descriptor[_identity(copy.path, copy.stamp)].append(copy)
-    by_video = defaultdict(list)
+    by_video: dict[object, list[tuple[bool, bool, Path]]] = defaultdict(list)
     for identity, names in by_descriptor.items():
         videos = {copy.path: own_source(copy.path, _source(copy.content)) for copy in names}
         known = next(filter(None, videos.values()), None)

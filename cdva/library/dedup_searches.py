@@ -12,7 +12,8 @@ from cdva.library.batch_state import Stamp
 from cdva.library.dedup_cache import Cache
 from cdva.library.dedup_copies import Copy
 from cdva.library.dedup_groups import Grouping
-from cdva.library.library import Library
+from cdva.library.library import Answer, Library
+from cdva.library.workers import WorkerError
 from cdva.matching import Match
 
 Progress = Callable[[float, float | None], None]
@@ -46,36 +47,43 @@ class Searches:
             if key in grouping.members:
                 continue
             # Videos that joined a group while their search was under way are passed over.
-            result = next(result for searched, result in found if searched == key)
-            if isinstance(result, DescriptorError):
-                self.faults.append(str(result))
+            answer = next(answer for searched, answer in found if searched == key)
+            if not answer.error:
+                grouping.add(key, self._keep(key, answer.results))
+            elif isinstance(answer.error, DescriptorError):
+                self.faults.append(str(answer.error))
+            elif isinstance(answer.error, WorkerError):
+                self.faults.append(f"{self._videos[key][0].path}: {answer.error}")
             else:
-                grouping.add(key, self._keep(key, result))
-        # Whatever changed meanwhile may have been missed by the searches, or found under another content.
-        self._cache.forget({copy.content.key for copy in self._copies.values() if _has_changed(copy)})
+                raise answer.error
+        self._forget_what_was_missed()
         return grouping
+
+    def _forget_what_was_missed(self) -> None:
+        """The searches may have missed a file that changed meanwhile, or that could not be read."""
+        faults = self._library.faults
+        self._cache.forget(
+            {
+                copy.content.key
+                for copy in self._copies.values()
+                if _has_changed(copy) or any(fault.startswith(f"{copy.path}: ") for fault in faults)
+            }
+        )
 
     def _cost(self, key: str) -> float:
         return self._videos[key][0].content.duration + 1
 
-    def _search_ahead(self, executor: Executor | None) -> Iterator[tuple[str, list[Match] | DescriptorError]]:
-        waiting = deque(key for key in self._videos if key not in self._known)
+    def _search_ahead(self, executor: Executor | None) -> Iterator[tuple[str, Answer]]:
         asked: deque[str] = deque()
 
         def queries() -> Iterator[Path]:
-            while waiting:
-                if (key := waiting.popleft()) not in self._grouping.members:
+            for key, same in self._videos.items():
+                if key not in self._known and key not in self._grouping.members:
                     asked.append(key)
-                    yield self._videos[key][0].path
+                    yield same[0].path
 
-        while waiting:
-            try:
-                for matches in self._library.search_many(queries(), executor=executor):
-                    yield asked.popleft(), matches
-            except DescriptorError as error:
-                yield asked.popleft(), error
-                waiting.extendleft(reversed(asked))
-                asked.clear()
+        for answer in self._library.answers(queries(), executor=executor):
+            yield asked.popleft(), answer
 
     def _keep(self, key: str, matches: list[Match]) -> list[Match]:
         """Return the matches with other contents, one for each and named by keys, and cache them."""

@@ -90,8 +90,8 @@ def open_executor(
     """Yield an executor on `workers` local processes (one a core by default), or on a Dask scheduler.
 
     On a cluster, `workers` limits the tasks that are handed out at once. A task that neither ends nor calls
-    `heartbeat` for `patience` seconds is stopped. Local workers start at once, import the modules in
-    `preload`, and die with this process. Leaving the block abandons unfinished tasks.
+    `heartbeat` for `patience` seconds is stopped. Local workers start with their first task, or at once
+    if there are modules to `preload`, and die with this process. Leaving the block abandons unfinished tasks.
     """
     if workers is not None and workers < 1:
         raise CdvaError(f"the number of workers must be at least 1, not {workers}")
@@ -102,7 +102,7 @@ def open_executor(
         backend, count = workers_cluster.Cluster(scheduler), workers or _CLUSTER_TASKS_AT_ONCE
     else:
         count = workers or usable_cores()
-        backend = Processes(count, preload)
+        backend = Processes(count if preload else 0, preload)
     executor = Workers(backend, count, patience)
     try:
         yield executor

@@ -6,7 +6,8 @@ that exists is finished and current.
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import partial
 from importlib.metadata import version
 from itertools import groupby
@@ -20,9 +21,11 @@ from cdva.codec import read
 from cdva.encoder import Settings
 from cdva.errors import CdvaError
 from cdva.files import DESCRIPTOR_SUFFIX, cache_folder
+from cdva.library import Library
 from cdva.library.batch import Batch
 from cdva.library.batch_task import recipe_of
-from cdva.matching import Video, compare
+from cdva.library.workers import open_executor
+from cdva.matching import Match, Video, compare
 from cdva.video import find_media
 
 Progress = Callable[[float, float | None], None]
@@ -30,6 +33,8 @@ Progress = Callable[[float, float | None], None]
 # The queries of one batch stay in memory while its references pass by.
 _QUERIES_PER_BATCH = 50
 _REFERENCES_PER_BATCH = 100
+# What a search returns where the benchmark sets no limit. A collection over twice the limit is indexed.
+NEAREST_VIDEOS = 1000
 
 
 def _digest(*parts: object) -> str:
@@ -66,15 +71,18 @@ def _encode(sources: Mapping[Path, Path], work: Path, settings: Settings, progre
     return [failure.message for failure in summary.failures]
 
 
-def _search(pairs: Sequence[Pair], descriptors: Mapping[str, Path]) -> Iterator[Finding]:
+def _finding(query: str, reference: str, found: Match) -> Finding:
+    copies = [Copy(*(float(getattr(part, key)) for key in Copy._fields)) for part in found.segments]
+    return Finding(query, reference, float(found.score), bool(found.match), copies)
+
+
+def _compare(pairs: Sequence[Pair], descriptors: Mapping[str, Path]) -> Iterator[Finding]:
     """Compare one batch of pairs, which come grouped by reference."""
     queries = {name: Video(read(descriptors[name])) for name in {query for query, _ in pairs}}
     for name, group in groupby(pairs, key=itemgetter(1)):
         reference = queries.get(name) or Video(read(descriptors[name]))
         for query, _ in group:
-            found = compare(queries[query], reference)
-            copies = [Copy(*(float(getattr(part, key)) for key in Copy._fields)) for part in found.segments]
-            yield Finding(query, name, float(found.score), bool(found.match), copies)
+            yield _finding(query, name, compare(queries[query], reference))
 
 
 def _slices(names: Sequence[str], size: int) -> Iterator[Sequence[str]]:
@@ -88,7 +96,7 @@ def _batches(plan: Plan) -> Iterator[list[Pair]]:
             yield [(query, video) for video in references for query in queries if video in plan[query]]
 
 
-def _findings(
+def _compare_all(
     plan: Plan, descriptors: Mapping[str, Path], work: Path, progress: Progress
 ) -> Iterator[Finding]:
     done, total = 0, sum(map(len, plan.values()))
@@ -97,9 +105,41 @@ def _findings(
         inputs = sorted(descriptors[video].name for video in {video for pair in pairs for video in pair})
         checkpoint = work / "matches" / f"{_digest(pairs, inputs)}.jsonl"
         if not checkpoint.exists():
-            write_findings(checkpoint, _search(pairs, descriptors))
+            write_findings(checkpoint, _compare(pairs, descriptors))
         yield from read_findings(checkpoint)
         done += len(pairs)
+
+
+def _search(
+    plan: Plan, descriptors: Mapping[str, Path], top: int, work: Path, progress: Progress
+) -> Iterator[Finding]:
+    """Find each query's nearest videos in the one collection that all of them share."""
+    names = {descriptors[video].name: video for video in sorted(next(iter(plan.values())))}
+    # A library of links, since the descriptors' own folder also holds queries, and other runs' videos.
+    collection = work / "collections" / _digest(names)
+    checkpoints = {
+        query: work / "matches" / f"{_digest(query, descriptors[query].name, collection.name, top)}.jsonl"
+        for query in sorted(plan)
+    }
+    if waiting := [query for query, checkpoint in checkpoints.items() if not checkpoint.exists()]:
+        collection.mkdir(parents=True, exist_ok=True)
+        for name in names.keys() - os.listdir(collection):
+            (collection / name).symlink_to(os.path.relpath(descriptors[names[name]], collection))
+        with open_executor() as executor:
+            results = Library(collection, executor=executor).search_many(
+                [descriptors[query] for query in waiting], top=top, nearest=True, executor=executor
+            )
+            for done, (query, matches) in enumerate(zip(waiting, results, strict=True), 1):
+                findings = (_finding(query, names[Path(match.reference).name], match) for match in matches)
+                write_findings(checkpoints[query], findings)
+                progress(done, len(waiting))
+    for checkpoint in checkpoints.values():
+        yield from read_findings(checkpoint)
+
+
+def _is_search(plan: Plan, top: int) -> bool:
+    collections = _collections(plan)
+    return len(collections) == 1 and len(collections[0]) > 2 * top
 
 
 def evaluate_videos(
@@ -131,7 +171,11 @@ def evaluate_videos(
     report.warnings += _encode(targets, work, settings, partial(progress, "Encoding"))
     available = {name for name in sources if name not in descriptors or descriptors[name].exists()}
 
-    findings = _findings(benchmark.plan(available), descriptors, work, partial(progress, "Matching"))
+    plan, top = benchmark.plan(available), benchmark.results_per_query or NEAREST_VIDEOS
+    if _is_search(plan, top):
+        findings = _search(plan, descriptors, top, work, partial(progress, "Matching"))
+    else:
+        findings = _compare_all(plan, descriptors, work, partial(progress, "Matching"))
     results = collect(findings, not benchmark.ranks_copies, benchmark.results_per_query)
     absent = benchmark.videos - available
     report.add_missing("videos", sorted(absent), "left out of the truth")
@@ -142,6 +186,9 @@ def evaluate_videos(
 
 
 def _videos_in(plan: Plan) -> set[str]:
+    return {query for query in plan if plan[query]}.union(*_collections(plan))
+
+
+def _collections(plan: Plan) -> list[Set[str]]:
     # Most plans share one set of references among all queries.
-    distinct = {id(references): references for references in plan.values()}
-    return {query for query in plan if plan[query]}.union(*distinct.values())
+    return list({id(references): references for references in plan.values()}.values())
