@@ -114,7 +114,9 @@ class Part:
         return (postings & ~_LOW_HALF | owners.view(np.uint64))[owners >= 0]
 
 
-_shared_part = lru_cache(maxsize=32)(Part)
+@lru_cache(maxsize=32)
+def _shared_part(path: Path) -> Part:
+    return Part(path)
 
 
 def write_part(folder: Path, videos: Sequence[Keys], segments: int) -> Path:

@@ -21,6 +21,8 @@ STRETCH_MS = 20_000
 # A ranking is left after this many videos without a match, plus a share of those before the last match.
 PATIENCE = (8, 3)
 PATIENCE_GROWTH = 0.5
+# So many videos of the same scene do not count, as a fixed camera's other days may rank above a copy.
+SAME_SCENE_PATIENCE = 24
 JOBS_PER_TASK = 12
 
 
@@ -42,8 +44,7 @@ class Search:
         self._judge = partial(judge, scoring)
         self.results: dict[int, Match] = {}
         self.faults: dict[int, str] = {}
-        self._settled = np.zeros(len(snapshot.names), bool)
-        self._matched = np.zeros(len(snapshot.names), bool)
+        self._settled, self._matched, self._same_scene = np.zeros((3, len(snapshot.names)), bool)
 
     def scan(self, videos: list[int]) -> None:
         """Compare the query with all of each of these videos."""
@@ -68,13 +69,13 @@ class Search:
             self._verify(self._screen(fresh, [stretch for stretch, _ in stretches]), suggestive)
 
     def _advance(self, queue: _Queue) -> list[int]:
-        matches = np.flatnonzero(self._matched[self._snapshot.video_of[queue.segments[: queue.taken]]])
+        taken = self._snapshot.video_of[queue.segments[: queue.taken]]
+        matches = np.flatnonzero(self._matched[taken])
         reached = int(matches[-1]) + 1 if len(matches) else 0
-        start, queue.taken = (
-            queue.taken,
-            max(queue.taken, int(reached * (1 + PATIENCE_GROWTH)) + queue.patience),
-        )
-        return queue.segments[start : queue.taken].tolist()
+        forgiven = min(int(self._same_scene[taken[reached:]].sum()), SAME_SCENE_PATIENCE)
+        start, end = queue.taken, int(reached * (1 + PATIENCE_GROWTH)) + queue.patience + forgiven
+        queue.taken = max(start, end)
+        return queue.segments[start:end].tolist()
 
     def _screen(self, pairs: list[tuple[int, int]], stretches: list[Video]) -> dict[int, list[int]]:
         """Try each stretch on the few seconds that it hit. Return the hits that deserve more, by video."""
@@ -119,6 +120,7 @@ class Search:
         self.results.pop(video, None)
         if verdict.result:
             self.results[video], self._matched[video] = verdict.result, verdict.result.match
+            self._same_scene[video] = verdict.result.relation == "same-scene"
         if verdict.fault:
             self.faults[video] = verdict.fault
 

@@ -85,7 +85,7 @@ def reach_for(segments: int, code_bits: int, wanted: int) -> Reach:
     """Narrow the look-up as the library grows, so that it reads and returns about the same amount."""
     postings = WORDS_PER_SEGMENT * segments
     prefix_bits = 0
-    while postings * _share_within(prefix_bits, PREFIX_RADIUS) > POSTINGS_READ:
+    while postings * share_read(prefix_bits) > POSTINGS_READ:
         prefix_bits += 1
     word_distance = int((postings * _WORD_CHANCE[: MAX_WORD_DISTANCE + 1] <= CHANCE_WORD_HITS).sum()) - 1
     reached_share = min(CHANCE_CODE_HITS * wanted / max(segments, 1), 0.999)
@@ -93,8 +93,9 @@ def reach_for(segments: int, code_bits: int, wanted: int) -> Reach:
     return Reach(prefix_bits, word_distance, int(codes.inv_cdf(reached_share)))
 
 
-def _share_within(bits: int, radius: int) -> float:
-    return sum(math.comb(bits, changed) for changed in range(radius + 1)) / 2**bits
+def share_read(prefix_bits: int) -> float:
+    """Return the share of a Gaussian's postings that a look-up reads."""
+    return sum(math.comb(prefix_bits, changed) for changed in range(PREFIX_RADIUS + 1)) / 2**prefix_bits
 
 
 def _gather(snapshot: Snapshot, keys: Keys, reach: Reach, spread: Spread) -> tuple[_Pairs, _Pairs]:
