@@ -239,7 +239,7 @@ def _near_codes(codes: np.ndarray, probes: np.ndarray, distance: int) -> tuple[n
     faiss.omp_set_num_threads(1)  # Queries and parts are what run in parallel.
     try:
         pointers = faiss.swig_ptr(probes), faiss.swig_ptr(codes)
-        faiss.hamming_range_search(*pointers, len(probes), len(codes), distance + 1, CODE_BYTES, found)
+        faiss.hamming_range_search(*pointers, len(probes), len(codes), distance + 1, CODE_BYTES, found)  # type: ignore[attr-defined]
     finally:
         faiss.omp_set_num_threads(threads)
     limits = faiss.rev_swig_ptr(found.lims, len(probes) + 1).astype(np.int64)

@@ -77,7 +77,8 @@ def update_index(
     for catalogue in _catalogues(folder):
         known = _readable(catalogue)
         try:
-            if rebuild or stamps != {name: entry.stamp for name, entry in known.items()}:
+            # A search writes only if it must. Asked for by itself, an update also tidies up after a kill.
+            if required or stamps != {name: entry.stamp for name, entry in known.items()}:
                 with catalogue.writing(rebuild) as known:
                     _Update(folder, catalogue, known, contents.faults).run(stamps, executor, progress)
         except _STATE_FAULTS as error:

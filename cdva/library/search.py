@@ -4,6 +4,7 @@ The work goes in rounds that depend on the results alone, so any number of worke
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -87,7 +88,7 @@ class Search:
             self._job(stretches[stretch], video, at, final=False) for (stretch, video), at in hits.items()
         ]
         verdicts = self._spread(self._judge, jobs, JOBS_PER_TASK)
-        promising = defaultdict(list)
+        promising: dict[int, list[int]] = defaultdict(list)
         for ((stretch, video), segments), verdict in zip(hits.items(), verdicts, strict=True):
             result = verdict.result
             if not result or (verdict.saw_all and stretches[stretch] is self._query):
@@ -104,16 +105,14 @@ class Search:
         """Compare the whole query with every place in these videos that any stretch of it hit."""
         owners = self._snapshot.video_of[suggestive]
         videos = [video for video in promising if not self._settled[video]]
-        jobs = [
-            self._job(self._query, video, promising[video] + suggestive[owners == video].tolist(), final=True)
-            for video in videos
-        ]
+        jobs = [self._job(self._query, v, promising[v], True, suggestive[owners == v]) for v in videos]
         for video, verdict in zip(videos, self._spread(self._judge, jobs, JOBS_PER_TASK // 3), strict=True):
             self._settle(video, verdict)
 
-    def _job(self, query: Video, video: int, segments: list[int], final: bool) -> Job:
-        first = int(self._snapshot.first_segments[video])
-        return Job(query, self._snapshot.location(video), [segment - first for segment in segments], final)
+    def _job(self, query: Video, video: int, hits: list[int], final: bool, hints: Iterable[int] = ()) -> Job:
+        first = self._snapshot.first_segments[video]
+        own_hits, own_hints = ([int(segment - first) for segment in segments] for segments in (hits, hints))
+        return Job(query, self._snapshot.location(video), own_hits, final, own_hints)
 
     def _settle(self, video: int, verdict: Verdict) -> None:
         self._settled[video] = True

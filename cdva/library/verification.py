@@ -25,13 +25,15 @@ MATCH_MARGIN_MS = 15_000
 class Job(NamedTuple):
     """Compare the query around these `segments` of the file, or with all of it if None.
 
-    A job that is not `final` only screens: it neither widens a match nor measures coverage.
+    A job that is not `final` only screens: it neither widens a match nor measures coverage. `hints` are
+    further segments that are worth a brief look.
     """
 
     query: Video
     reference: Location
     segments: Sequence[int] | None = None
     final: bool = True
+    hints: Sequence[int] = ()
 
 
 class Verdict(NamedTuple):
@@ -46,8 +48,7 @@ def judge(scoring: Scoring, job: Job) -> Verdict:
     try:
         if job.segments is not None:
             with job.reference.open() as file:
-                excerpt = _Excerpt(file)
-                if result := excerpt.compare(job.query, job.segments, job.final, scoring):
+                if result := _Excerpt(file).compare(job, job.segments, scoring):
                     return Verdict(result)
         return Verdict(compare(job.query, whole_video(job.reference), scoring), saw_all=True)
     except DescriptorError as error:
@@ -64,24 +65,28 @@ class _Excerpt:
         )
         self._decoded: dict[int, Segment] = {}
 
-    def compare(self, query: Video, hits: Sequence[int], final: bool, scoring: Scoring) -> Match | None:
+    def compare(self, job: Job, hits: Sequence[int], scoring: Scoring) -> Match | None:
         """Return the result, or None if the whole file should be compared instead."""
-        if self._file.trailer.duration_ms <= WHOLE_UP_TO_MS or max(hits) >= len(self._starts):
+        has_shrunk = max([*hits, *job.hints]) >= len(self._starts)
+        if has_shrunk or self._file.trailer.duration_ms <= WHOLE_UP_TO_MS:
             return None
-        margin = MATCH_MARGIN_MS if final else HIT_MARGIN_MS
-        wanted = self._around(((self._starts[hit], self._ends[hit]) for hit in hits), margin)
-        if final:
+        margin = MATCH_MARGIN_MS if job.final else HIT_MARGIN_MS
+        wanted = self._around(self._spans(hits), margin) | self._around(self._spans(job.hints), HIT_MARGIN_MS)
+        if job.final:
             wanted |= self._blank_ends()
         while len(wanted) < WHOLE_FROM_SHARE * len(self._starts):
             segments = tuple(self._segment(index) for index in sorted(wanted))
             reference = Video(Descriptor(self._file.header, segments, self._file.trailer), self._file.name)
-            result = compare(query, reference, scoring)
+            result = compare(job.query, reference, scoring)
             spans = [(1000 * s.reference_start, 1000 * s.reference_end) for s in result.segments]
-            if not final or self._around(spans, MATCH_MARGIN_MS) <= wanted:
+            if not job.final or self._around(spans, MATCH_MARGIN_MS) <= wanted:
                 return result
-            margin *= 2
             wanted |= self._around(spans, margin)
+            margin *= 2
         return None
+
+    def _spans(self, indices: Sequence[int]) -> list[tuple[float, float]]:
+        return [(self._starts[index], self._ends[index]) for index in indices]
 
     def _around(self, spans: Iterable[tuple[float, float]], margin: int) -> set[int]:
         near = np.zeros(len(self._starts), bool)
