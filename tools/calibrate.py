@@ -33,7 +33,7 @@ NETWORKS, HIDDEN, FOLDS = 5, 12, 4
 LINEAR_SHARE = 0.35
 # The threshold lets through this share of the same-scene pairs, which are the hardest that can be made,
 # and lies this far in log odds above the best unrelated pair, for the sake of large libraries.
-SAME_SCENE_SHARE = {"video": 0.02, "still": 0.08}
+SAME_SCENE_SHARE = {"video": 0.02, "still": 0.15}
 UNRELATED_MARGIN = 2.0
 
 

@@ -11,8 +11,9 @@ from cdva.matching.decision import THRESHOLD, is_moving
 from cdva.matching.evidence import Evidence
 from cdva.matching.paper import DEFAULT_SCORING, Scoring, rescore
 from cdva.matching.results import Corners, Match, Relation, SharedSegment
-from cdva.matching.search import Found, distinct_matches, follow_seeds
+from cdva.matching.search import Found, follow_seeds
 from cdva.matching.seeds import Seed, layout_seeds, local_seeds, nearest_keyframes
+from cdva.matching.selection import distinct_matches
 from cdva.matching.video import Video
 
 COVERED_SHARE = 0.95

@@ -27,6 +27,12 @@ MIN_CENTRAL_SHARE = 0.52
 WIDE_MOTION_SHARE = 0.25
 MIN_STILL_CELLS = 60
 TOUCHING_PENALTY = 2.5
+PROMISING_ODDS = -1.5
+# A card that only fades has less than this of its picture changed.
+CARD_NOVELTY = 0.2
+# A photo of a picture shows all of it. Perspective with parts missing on both sides is another viewpoint.
+VIEWPOINT_PERSPECTIVE = 0.05
+VIEWPOINT_UNSHARED = 0.03
 
 
 def is_moving(evidence: Evidence) -> bool:
@@ -39,12 +45,17 @@ def judge(
 ) -> tuple[np.ndarray, float]:
     """Return the model's inputs, and the log odds that the alignment is a copy."""
     inputs = features(alignment.evidence, alignment.line.speed, inlier_share)
-    odds = _model("still" if reference.is_still else "video").log_odds(inputs)
+    odds = _model(reference.is_still).log_odds(inputs)
     if _only_touches(query, reference, spans):
         odds -= TOUCHING_PENALTY
     if not is_admissible(alignment, inlier_share, query, reference, spans):
         odds = min(odds - 3, -1.0)
     return inputs, odds
+
+
+def is_promising(inlier_share: float, reference: Video, evidence: Evidence) -> bool:
+    """Say whether this much evidence is near enough to a match to be worth adding to."""
+    return _model(reference.is_still).log_odds(features(evidence, 1, inlier_share)) > PROMISING_ODDS
 
 
 def score_of(log_odds: float) -> float:
@@ -67,7 +78,15 @@ def is_admissible(
     )
     if min(lengths) < MIN_SECONDS and not is_whole:
         return False
-    if moving or query.film.plain_share(alignment.first, alignment.last) < 0.7:
+    if (
+        reference.is_still
+        and evidence.perspective > VIEWPOINT_PERSPECTIVE
+        and evidence.unshared > VIEWPOINT_UNSHARED
+    ):
+        return False
+    if (moving and evidence.novelty > CARD_NOVELTY) or query.film.plain_share(
+        alignment.first, alignment.last
+    ) < 0.7:
         return True
     # Two cards with different words look alike at the size of a track, but not to SIFT.
     return is_whole and (inlier_share >= CARD_INLIER_SHARE or evidence.appearance > CARD_APPEARANCE)
@@ -95,7 +114,8 @@ class Classifier(NamedTuple):
 
 
 @cache
-def _model(kind: str) -> Classifier:
+def _model(still: bool) -> Classifier:
+    kind = "still" if still else "video"
     with np.load(CALIBRATION, allow_pickle=False) as stored:
         return Classifier(*(stored[f"{kind}_{name}"] for name in Classifier._fields))
 

@@ -53,6 +53,8 @@ class Evidence:
     # The smaller of the two videos' shares of textured cells that the other does not show.
     unshared: float
     perspective: float
+    # The share of the pictures that is not their average at another strength, as a fade would be.
+    novelty: float
 
 
 class Tally:
@@ -63,6 +65,7 @@ class Tally:
         # For each of five signals: ours times theirs, ours squared, theirs squared.
         self._products = np.zeros((5, 3, overlay.mask.size), np.float32)
         self._others = np.zeros((5, overlay.mask.size), np.float32)
+        self._novelty = 0.0
         self._samples = self._changes = self._decoys = 0
 
     def add(self, ours: np.ndarray, theirs: np.ndarray) -> None:
@@ -79,6 +82,9 @@ class Tally:
             a[:-DECOY_SHIFT], b[DECOY_SHIFT:]
         )
         self._others[3:] += _by_cell(a[1:], a[:-1]), _by_cell(b[1:], b[:-1])
+        average = theirs.mean(axis=0)
+        alike = np.square(theirs @ average).sum() / (average @ average + 1e-6)
+        self._novelty = max(self._novelty, float(1 - (alike + 1) / (np.square(theirs).sum() + 1)))
         self._samples += len(ours)
         self._changes += len(a)
         self._decoys += 2 * len(a[DECOY_SHIFT:])
@@ -123,6 +129,7 @@ class Tally:
             most_motion=float(max(our_motion.mean(), their_motion.mean())),
             least_regularity=min(regularities),
             most_regularity=max(regularities),
+            novelty=self._novelty,
             unshared=min(
                 _unshared(overlay.query, overlay.query_index, overlay.box_warp),
                 _unshared(overlay.reference, overlay.reference_index, np.linalg.inv(overlay.box_warp)),

@@ -121,3 +121,12 @@ def _score_lines(
                 )
                 total += CHANGE_WEIGHT * change
             scores[speed, offset] = total
+
+
+def fit_line(points: list[tuple[float, float, int]], prior: Line) -> Line:
+    """Fit a line to (query time, reference time, weight) points, leaning towards the prior's speed."""
+    xs, ys, weights = np.array(points, float).T
+    x, y = np.average(xs, weights=weights), np.average(ys, weights=weights)
+    lean = 2000.0 if prior.speed == 1 else 300.0
+    speed = (weights @ ((xs - x) * (ys - y)) + lean * prior.speed) / (weights @ (xs - x) ** 2 + lean)
+    return Line(float(x), float(y), float(speed))

@@ -1,13 +1,15 @@
-"""Following the seeds of one pair of videos, strongest first, and keeping the alignments worth reporting."""
+"""Following the seeds of one pair of videos, strongest first."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from cdva.matching.decision import THRESHOLD, Span, is_moving, judge, score_of
-from cdva.matching.follow import Alignment, follow
+from cdva.matching.decision import THRESHOLD, Span, is_moving, is_promising, judge, score_of
+from cdva.matching.follow import Alignment, Walk
+from cdva.matching.lines import Line
+from cdva.matching.lock import lock
 from cdva.matching.seeds import Seed
 from cdva.matching.video import Video
 
@@ -21,8 +23,8 @@ TRIES = 2
 FAR_FAILURES = 4
 # A seed this many seconds from a known line would only find that line again.
 SAME_LINE = 2.5
-# Pictures that may differ inside one segment: about two seconds.
-GAP_SAMPLES = 10
+# An alignment this long is not walked again from other seeds, even though it was no match.
+LONG_SECONDS = 20.0
 
 
 class Found(NamedTuple):
@@ -41,35 +43,67 @@ class Found(NamedTuple):
 
 def follow_seeds(query: Video, reference: Video, seeds: list[Seed]) -> list[Found]:
     """Return every alignment that the seeds lead to, whether or not it is a match."""
-    seeds = sorted(seeds, key=lambda seed: seed.query_time)
-    query_times = [seed.query_time for seed in seeds]
-    reference_times = np.array([seed.reference_time for seed in seeds])
-    inlier_shares = np.array([seed.inlier_share for seed in seeds])
-    explained = np.zeros(len(seeds), bool)
-    tries: Counter[tuple] = Counter()
-    found, failures = [], 0
-    for index in sorted(range(len(seeds)), key=lambda index: -seeds[index].strength):
-        seed = seeds[index]
-        place = seed.query_time // NEIGHBOURHOOD, seed.reference_time // NEIGHBOURHOOD, seed.inliers > 0
-        if explained[index] or tries[place] >= TRIES:
-            continue
-        if failures >= FAILURES + FAILURES_PER_SECOND * query.duration:
-            break
-        tries[place] += 1
-        alignment = follow(query, reference, seed, search_far=failures < FAR_FAILURES)
-        if alignment:
-            spans = _spans(alignment, query, reference)
-            within = slice(bisect_left(query_times, spans[0][0]), bisect_right(query_times, spans[0][1]))
-            off_line = np.abs(alignment.line.at(np.array(query_times[within])) - reference_times[within])
-            inlier_share = inlier_shares[within][off_line < 1.2].max(initial=seed.inlier_share)
-            found.append(Found(alignment, *judge(alignment, inlier_share, query, reference, spans), *spans))
-        if not alignment or found[-1].score < THRESHOLD:
-            failures += 1
-            continue
-        explained[within] |= (off_line < SAME_LINE) | (not is_moving(alignment.evidence))
-        if abs(alignment.line.at(seed.query_time) - seed.reference_time) >= SAME_LINE:
-            failures += 1
-    return found
+    return _Search(query, reference, seeds).run()
+
+
+class _Search:
+    def __init__(self, query: Video, reference: Video, seeds: list[Seed]) -> None:
+        self.query, self.reference = query, reference
+        self.seeds = sorted(seeds, key=lambda seed: seed.query_time)
+        table = np.array([(s.query_time, s.reference_time, s.inlier_share) for s in self.seeds]).reshape(
+            -1, 3
+        )
+        self.query_times, self.reference_times, self.inlier_shares = table.T.copy()
+        self.explained = np.zeros(len(seeds), bool)
+        self.found: list[Found] = []
+        self.matches: list[Found] = []
+        self.failures = 0
+
+    def run(self) -> list[Found]:
+        tries: Counter[tuple] = Counter()
+        for index in sorted(range(len(self.seeds)), key=lambda index: -self.seeds[index].strength):
+            if self.failures >= FAILURES + FAILURES_PER_SECOND * self.query.duration:
+                break
+            seed = self.seeds[index]
+            place = seed.query_time // NEIGHBOURHOOD, seed.reference_time // NEIGHBOURHOOD, seed.inliers > 0
+            if not self.explained[index] and tries[place] < TRIES:
+                tries[place] += 1
+                self.failures += not self._finds_a_match(seed)
+        return self.found
+
+    def _finds_a_match(self, seed: Seed) -> bool:
+        overlay = lock(self.query, self.reference, seed)
+        if not overlay:
+            return False
+        walk = Walk(
+            overlay, self.reference.is_still, partial(is_promising, seed.inlier_share, self.reference)
+        )
+        if self._is_known(walk.line):
+            return False
+        walk.aim(search_far=self.failures < FAR_FAILURES)
+        alignment = None if self._is_known(walk.line) else walk.follow()
+        if not alignment:
+            return False
+
+        spans = _spans(alignment, self.query, self.reference)
+        start, end = spans[0]
+        within = slice(self.query_times.searchsorted(start), self.query_times.searchsorted(end, "right"))
+        off_line = np.abs(alignment.line.at(self.query_times[within]) - self.reference_times[within])
+        inlier_share = self.inlier_shares[within][off_line < 1.2].max(initial=seed.inlier_share)
+        found = Found(alignment, *judge(alignment, inlier_share, self.query, self.reference, spans), *spans)
+        self.found.append(found)
+        if is_match := found.score >= THRESHOLD:
+            self.matches.append(found)
+        if is_match or end - start > LONG_SECONDS:
+            self.explained[within] |= (off_line < SAME_LINE) | (not is_moving(alignment.evidence))
+        return is_match
+
+    def _is_known(self, line: Line) -> bool:
+        return any(
+            match.query_span[0] <= line.query_time <= match.query_span[1]
+            and abs(match.alignment.line.at(line.query_time) - line.reference_time) < 0.7
+            for match in self.matches
+        )
 
 
 def _spans(alignment: Alignment, query: Video, reference: Video) -> tuple[Span, Span]:
@@ -83,62 +117,3 @@ def _spans(alignment: Alignment, query: Video, reference: Video) -> tuple[Span, 
     if line.speed and not query.is_still:
         start, end = (line.query_time + (reference_span - line.reference_time) / line.speed).clip(start, end)
     return (float(start), float(end)), (float(reference_span[0]), float(reference_span[1]))
-
-
-def distinct_matches(found: list[Found], query: Video) -> list[Found]:
-    """Return the matches, less those that only show again, and worse, what a better one shows."""
-    kept: list[Found] = []
-    for candidate in sorted((f for f in found if f.score >= THRESHOLD), key=_merit, reverse=True):
-        if all(_stands_beside(candidate, rival) for rival in kept):
-            kept.append(candidate)
-    joined: list[Found] = []
-    for match in sorted(kept, key=lambda f: f.query_span):
-        if joined and _continues(joined[-1], match, query):
-            better = max(joined[-1], match, key=lambda f: f.log_odds)
-            spans = (
-                _hull(joined[-1].query_span, match.query_span),
-                _hull(joined[-1].reference_span, match.reference_span),
-            )
-            joined[-1] = better._replace(query_span=spans[0], reference_span=spans[1])
-        else:
-            joined.append(match)
-    return joined
-
-
-def _continues(earlier: Found, later: Found, query: Video) -> bool:
-    """Say whether two matches are one, parted only by a brief difference or by blank pictures."""
-    a, b, gap = earlier.alignment, later.alignment, (earlier.query_span[1], later.query_span[0])
-    shown = np.count_nonzero(~query.film.blank[a.last + 1 : b.first])
-    mirrored_alike = np.linalg.det(a.transform[:2, :2]) * np.linalg.det(b.transform[:2, :2]) > 0
-    on_one_line = abs(a.line.at(gap[0]) + a.line.speed * (gap[1] - gap[0]) - b.line.at(gap[1])) < 0.35
-    return bool(
-        on_one_line and abs(a.line.speed - b.line.speed) < 0.1 and mirrored_alike and shown <= GAP_SAMPLES
-    )
-
-
-def _hull(span: Span, other: Span) -> Span:
-    return min(span[0], other[0]), max(span[1], other[1])
-
-
-def _merit(found: Found) -> float:
-    evidence = found.alignment.evidence
-    return evidence.samples * (evidence.appearance + max(evidence.change, 0)) ** 2
-
-
-def _stands_beside(candidate: Found, rival: Found) -> bool:
-    in_query = _shared(candidate.query_span, rival.query_span)
-    if max(in_query, _shared(candidate.reference_span, rival.reference_span)) < 0.5:
-        return True
-    middle = sum(candidate.query_span) / 2
-    if in_query and abs(candidate.alignment.line.at(middle) - rival.alignment.line.at(middle)) < 1:
-        return False
-    # A true repeat fits about as well as its rival. A still shot, or a repeated gesture, is not one.
-    ours, theirs = candidate.alignment.evidence, rival.alignment.evidence
-    return ours.change - max(ours.decoy_change, 0) > 0.3 and ours.change >= 0.8 * min(theirs.change, 0.85)
-
-
-def _shared(span: Span, other: Span) -> float:
-    """Return the share of `span` that lies in `other`."""
-    if span[0] == span[1]:
-        return float(other[0] <= span[0] <= other[1])
-    return max(min(span[1], other[1]) - max(span[0], other[0]), 0) / (span[1] - span[0])
