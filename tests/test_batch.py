@@ -69,6 +69,14 @@ def test_the_tree_is_mirrored_and_workers_write_what_one_process_does(first, tmp
     assert (tmp_path / "one.cdva").read_bytes() == contents(first / "db")[f"{NAMES[2]}.cdva"]
 
 
+def test_the_sampling_is_part_of_the_settings_though_no_header_holds_it():
+    default, histogram, uniform = (
+        batch_task.recipe_of(Settings("nip", backbone="mobilenetv3_large_100", sampling=sampling))
+        for sampling in (None, "histogram", "uniform")
+    )
+    assert default == histogram != uniform
+
+
 def test_a_second_run_opens_no_file_and_starts_no_worker(library, monkeypatch):
     monkeypatch.delattr(batch_module, "open_executor")
     monkeypatch.delattr(batch_module, "make_plan")

@@ -39,13 +39,10 @@ def test_a_crash_or_an_error_costs_one_task():
 
 def test_a_silent_task_is_stopped_and_one_with_a_heartbeat_is_not():
     shares = set()
-    with open_executor(None, 2) as executor:
-        # Starting up must not count against so little patience.
-        assert list(executor.map(slow_but_alive, [1, 1])) == [1, 1]
-        executor._patience = 2
+    with open_executor(None, 2, patience=2) as executor:
         hung = executor.submit(time.sleep, 600)
         [(_, alive)] = executor.run_each(slow_but_alive, [3], lambda item, share: shares.add(share))
-        assert (alive.result(), shares) == (3, {0.5})
+        assert (alive.result(), shares) == (3, {0, 0.5})
         with pytest.raises(WorkerError, match="no progress for 2 s"):
             hung.result()
 

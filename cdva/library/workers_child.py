@@ -51,8 +51,13 @@ def receive(pipe: BinaryIO) -> Iterator[bytes]:
 def heartbeat(share: float = 0.0) -> None:
     """Say that the running task is getting on, and what share of it is done. Only a worker's is heard."""
     global _last_heartbeat
-    if _parent and time.monotonic() - _last_heartbeat > _HEARTBEAT_SECONDS:
+    if time.monotonic() - _last_heartbeat > _HEARTBEAT_SECONDS:
         _last_heartbeat = time.monotonic()
+        _send_heartbeat(share)
+
+
+def _send_heartbeat(share: float) -> None:
+    if _parent:
         with _sending:
             send(_parent, HEARTBEAT + str(float(share)).encode())
 
@@ -71,6 +76,7 @@ def _perform(task: bytes) -> bytes:
     logger.addHandler(collector)
     try:
         call: Callable[[], object] = pickle.loads(task)
+        _send_heartbeat(0.0)
         return pickle.dumps(Outcome(call(), None, collector.logged))
     except Exception as error:
         trace = "".join(traceback.format_exception(error))

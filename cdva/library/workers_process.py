@@ -27,6 +27,8 @@ _BOOTSTRAP = (
 )
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _TICK_SECONDS = 0.5
+# Added to the patience until a task has begun, for starting the process and importing.
+_START_SECONDS = 120.0
 
 
 class WorkerError(CdvaError):
@@ -67,7 +69,7 @@ class _Process:
         with suppress(OSError, ValueError):  # A dead child is reported below.
             send(cast(BinaryIO, self.child.stdin), task)
         # Counted in ticks, so that time spent suspended is not taken for a hang.
-        silence = 0.0
+        silence = -_START_SECONDS
         while silence < patience:
             try:
                 message = self._messages.get(timeout=_TICK_SECONDS)

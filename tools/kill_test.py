@@ -1,0 +1,162 @@
+"""Kill cdva-encode and cdva index with SIGKILL at random moments, and check what the next run makes of it.
+
+    python tools/kill_test.py VIDEOS [--kills 50] [--seed 0]
+
+VIDEOS is a folder of a few short clips; it is only read. Kills take turns among encoding, indexing, and
+following moved videos. A moment is a random number of changes to the library's files, then a random delay,
+so that kills land amid the writing and not the start-up.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from cdva.library import Library, index_folder, library
+from cdva.library.batch_state import STATE_FOLDER
+from cdva.library.dedup_copies import read_content
+
+POLL_SECONDS = 0.003
+MAX_DELAY_SECONDS = 0.01
+ENCODE, INDEX = ("encode", "videos", "-o", "db"), ("index", "db")
+PHASES = {"encoding": ENCODE, "indexing": INDEX, "moving": ENCODE}
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise SystemExit(f"FAILED: {fault}")
+
+
+def sizes(folder: Path) -> dict[Path, int]:
+    found = {}
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            with suppress(FileNotFoundError):
+                found[path] = path.stat().st_size
+    return found
+
+
+class Trial:
+    """Works in `folder`, on a copy of the videos."""
+
+    def __init__(self, videos: Path, folder: Path, workers: int) -> None:
+        self._folder, self._videos, self._db = folder, folder / "videos", folder / "db"
+        self._workers = workers
+        shutil.copytree(videos, self._videos)
+        self._originals = sorted(sizes(self._videos))
+        self._changes: dict[str, int] = {}
+        self._expected: dict[str, tuple] = {}
+        self._sound: set[bytes] = set()
+        for phase in PHASES:
+            self._prepare(phase)
+            self._changes[phase] = self._run(phase)[0]
+            self._sound |= set(self._files().values())
+            if phase == "encoding":
+                shutil.copytree(self._db, folder / "encoded")
+            self._expected[phase] = self._results()
+
+    def kill(self, phase: str, chance: random.Random) -> bool:
+        """Kill one run and check the next. Return False if the run ended before the kill."""
+        self._prepare(phase)
+        before = self._contents()
+        moment = chance.randint(1, self._changes[phase]), chance.uniform(0, MAX_DELAY_SECONDS)
+        _, finished, killed = self._run(phase, moment)
+        if not killed:
+            return False
+        left = {path: data for path, data in self._files().items() if path.suffix == ".cdva"}
+        require(set(left.values()) <= self._sound, f"{phase}: a descriptor is damaged")
+        require(before <= self._contents(), f"{phase}: a descriptor is lost")
+        require(phase == "moving" or finished <= left.keys(), f"{phase}: a new descriptor is lost")
+        self._run(phase)
+        require(self._results() == self._expected[phase], f"{phase}: the next run has other results")
+        return True
+
+    def _prepare(self, phase: str) -> None:
+        shutil.rmtree(self._db, ignore_errors=True)
+        for path in self._originals:
+            moved = self._videos / "moved" / path.relative_to(self._videos).with_name(f"new {path.name}")
+            source, target = (path, moved) if phase == "moving" else (moved, path)
+            if source.exists():
+                os.renames(source, target)
+        if phase != "encoding":
+            shutil.copytree(self._folder / "encoded", self._db)
+        if phase == "indexing":
+            # With half of the files changed since, the run has to forget, add and merge.
+            index_folder(self._db)
+            for path in sorted(self._db.rglob("*.cdva"))[::2]:
+                path.touch()
+
+    def _run(self, phase: str, moment: tuple[int, float] | None = None) -> tuple[int, set[Path], bool]:
+        """Return how many changes were seen, the descriptors that were seen, and whether it was killed."""
+        command = [Path(sys.executable).with_name("cdva"), *PHASES[phase], "--workers", str(self._workers)]
+        changes, seen, finished = 0, sizes(self._db), set()
+        process = subprocess.Popen(
+            command, cwd=self._folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+        while process.poll() is None:
+            time.sleep(POLL_SECONDS)
+            now = sizes(self._db)
+            changes, seen = changes + (now != seen), now
+            finished |= {path for path in now if path.suffix == ".cdva"}
+            if moment and changes >= moment[0]:
+                workers = psutil.Process(process.pid).children(recursive=True)
+                time.sleep(moment[1])
+                process.kill()
+                process.wait()
+                require(all(map(_has_ended, workers)), f"{phase}: a worker outlived its parent")
+        errors = process.communicate()[1].decode(errors="replace")
+        killed = bool(moment) and process.returncode == -signal.SIGKILL
+        require(killed or process.returncode == 0, f"{phase}: exit status {process.returncode}: {errors}")
+        return changes, finished, killed
+
+    def _files(self) -> dict[Path, bytes]:
+        return {path: path.read_bytes() for path in sizes(self._db) if STATE_FOLDER not in path.parts}
+
+    def _contents(self) -> set[str]:
+        return {read_content(path).key for path in self._db.rglob("*.cdva")}
+
+    def _results(self) -> tuple:
+        searched = Library(self._db)
+        return self._files(), [searched.search(path) for path in searched.paths()]
+
+
+def _has_ended(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(1000):
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
+            time.sleep(0.01)
+        return False
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("videos", type=Path)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", type=int, default=2)
+    options = parser.parse_args()
+    library.TINY_FILES = 0  # So few files would otherwise be searched without the index.
+    chance, kills = random.Random(options.seed), Counter[str]()
+    with tempfile.TemporaryDirectory() as folder:
+        trial = Trial(options.videos, Path(folder), options.workers)
+        while kills.total() < options.kills:
+            phase = list(PHASES)[kills.total() % len(PHASES)]
+            kills[phase] += trial.kill(phase, chance)
+    counts = ", ".join(f"{count} while {phase}" for phase, count in kills.items())
+    print(f"{kills.total()} kills ({counts}): nothing lost or damaged, and the same results")
+
+
+if __name__ == "__main__":
+    main()
