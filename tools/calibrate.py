@@ -33,8 +33,17 @@ NETWORKS, HIDDEN, FOLDS = 5, 12, 4
 LINEAR_SHARE = 0.35
 # The threshold lets through this share of the same-scene pairs, which are the hardest that can be made,
 # and lies this far in log odds above the best unrelated pair, for the sake of large libraries.
-SAME_SCENE_SHARE = {"video": 0.02, "still": 0.15}
+SAME_SCENE_SHARE = {"video": 0.015, "still": 0.1}
 UNRELATED_MARGIN = 2.0
+# Few unrelated pairs get as far as an alignment, but a library is made of them. A still cannot show whether
+# a difference is an overlay or another moment, so its same-scene pairs weigh less.
+WEIGHTS = {
+    ("video", "unrelated"): 4,
+    ("video", "shared overlay"): 3,
+    ("still", "unrelated"): 4,
+    ("still", "shared overlay"): 3,
+    ("still", "same scene"): 0.4,
+}
 
 
 class Example(NamedTuple):
@@ -88,11 +97,11 @@ def gather(folder: Path, point: int) -> tuple[dict[str, list[Example]], Counter]
     return examples, totals
 
 
-def fit(examples: list[Example]) -> Classifier:
+def fit(model: str, examples: list[Example]) -> Classifier:
     """Average a few small networks and a linear model, which is steadier far from the examples."""
     inputs, labels = np.array([e.inputs for e in examples]), [e.kind == "copy" for e in examples]
     counts = Counter(e.pair for e in examples)
-    weights = np.array([1 / counts[e.pair] for e in examples])
+    weights = np.array([WEIGHTS.get((model, e.kind), 1) / counts[e.pair] for e in examples])
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 0.02
     standard = (inputs - mean) / spread
     with warnings.catch_warnings(action="ignore"):
@@ -121,7 +130,7 @@ def fit(examples: list[Example]) -> Classifier:
 def calibrate(model: str, examples: list[Example], totals: Counter) -> Classifier:
     best: dict[str, dict] = {kind: {} for name, kind in totals if name == model}
     for fold in range(FOLDS):
-        classifier = fit([e for e in examples if e.fold != fold])
+        classifier = fit(model, [e for e in examples if e.fold != fold])
         for e in (e for e in examples if e.fold == fold and e.admissible):
             best[e.kind][e.pair] = max(best[e.kind].get(e.pair, -99), classifier.log_odds(e.inputs))
     odds = {
@@ -138,7 +147,7 @@ def calibrate(model: str, examples: list[Example], totals: Counter) -> Classifie
         print(
             f"  {kind}: {passed} of {totals[model, kind]} pass; the highest is at {values[0] - threshold:+.1f}"
         )
-    classifier = fit(examples)
+    classifier = fit(model, examples)
     return classifier._replace(bias=classifier.bias - threshold)
 
 

@@ -30,7 +30,11 @@ TOUCHING_PENALTY = 2.5
 PROMISING_ODDS = -1.5
 # A card that only fades has less than this of its picture changed.
 CARD_NOVELTY = 0.2
-# A photo of a picture shows all of it. Perspective with parts missing on both sides is another viewpoint.
+STILL_INLIER_SHARE = 0.1
+STILL_APPEARANCE = 0.8
+# A picture is filmed whole and from the front. Perspective with parts missing on both sides, or with strong
+# foreshortening, is another viewpoint.
+VIEWPOINT_STRETCH = 1.25
 VIEWPOINT_PERSPECTIVE = 0.05
 VIEWPOINT_UNSHARED = 0.03
 
@@ -78,11 +82,7 @@ def is_admissible(
     )
     if min(lengths) < MIN_SECONDS and not is_whole:
         return False
-    if (
-        reference.is_still
-        and evidence.perspective > VIEWPOINT_PERSPECTIVE
-        and evidence.unshared > VIEWPOINT_UNSHARED
-    ):
+    if reference.is_still and not _is_admissible_still(evidence, inlier_share):
         return False
     if (moving and evidence.novelty > CARD_NOVELTY) or query.film.plain_share(
         alignment.first, alignment.last
@@ -90,6 +90,16 @@ def is_admissible(
         return True
     # Two cards with different words look alike at the size of a track, but not to SIFT.
     return is_whole and (inlier_share >= CARD_INLIER_SHARE or evidence.appearance > CARD_APPEARANCE)
+
+
+def _is_admissible_still(evidence: Evidence, inlier_share: float) -> bool:
+    """One tiny picture is little to go on, so SIFT must agree too, and the view must be the same."""
+    oblique = evidence.unshared > VIEWPOINT_UNSHARED or evidence.stretch > VIEWPOINT_STRETCH
+    if oblique and evidence.perspective > VIEWPOINT_PERSPECTIVE:
+        return False
+    return inlier_share >= STILL_INLIER_SHARE or (
+        evidence.appearance > STILL_APPEARANCE and evidence.cells > 300
+    )
 
 
 def _only_touches(query: Video, reference: Video, spans: tuple[Span, Span]) -> bool:

@@ -53,6 +53,7 @@ class Evidence:
     # The smaller of the two videos' shares of textured cells that the other does not show.
     unshared: float
     perspective: float
+    stretch: float
     # The share of the pictures that is not their average at another strength, as a fade would be.
     novelty: float
 
@@ -134,7 +135,8 @@ class Tally:
                 _unshared(overlay.query, overlay.query_index, overlay.box_warp),
                 _unshared(overlay.reference, overlay.reference_index, np.linalg.inv(overlay.box_warp)),
             ),
-            perspective=float(np.abs(overlay.box_warp[2, :2] / overlay.box_warp[2, 2]).sum()),
+            perspective=overlay.perspective(),
+            stretch=overlay.stretch(),
         )
 
 

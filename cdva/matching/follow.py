@@ -14,6 +14,7 @@ from cdva.matching.overlay import MIN_CELLS, Overlay, cosines
 FIRST_REACH = 2.5
 SECOND_REACH = 6.0
 REFINEMENTS = 3
+MARGIN = 6
 STRIDE_SECONDS = 12.0
 # Seconds of the reference on either side that are searched, in a shot that moves and in one that does not.
 OFFSET_REACH = 2.0
@@ -70,12 +71,8 @@ class Walk:
         if not self._still:
             self._refine(window)
 
-        run, centre = self._aligned(window), overlay.query_index - window[0]
-        known = 0 if self._still else 7
-        self._usual = Usual.of(run, slice(max(centre - known, 0), centre + known + 1))
-        votes = self._gains(run)
-        first, last = centre - reach(votes[:centre][::-1]), centre + reach(votes[centre + 1 :])
-        if votes[first : last + 1].sum() <= 0:
+        run, first, last = self._extent(window)
+        if first > last:
             return None
         judged = slice(first, last + 1) if self._still else with_soft_ends(run, first, last)
         self._tally.add(run.ours[judged], run.theirs[judged])
@@ -94,6 +91,15 @@ class Walk:
                 evidence = self._tally.evidence()
         return Alignment(self.line, start, end, overlay.transform, overlay.region(), evidence)
 
+    def _extent(self, window: np.ndarray) -> tuple[Aligned, int, int]:
+        """Return the window along the line, and the first and last of its pictures that agree with the seed."""
+        run, centre = self._aligned(window), int(self.overlay.query_index - window[0])
+        known = 0 if self._still else 7
+        self._usual = Usual.of(run, slice(max(centre - known, 0), centre + known + 1))
+        votes = self._gains(run)
+        first, last = centre - reach(votes[:centre][::-1]), centre + reach(votes[centre + 1 :])
+        return (run, first, last) if votes[first : last + 1].sum() > 0 else (run, 0, -1)
+
     def _around(self, seconds: float) -> np.ndarray:
         return self.ours.between(self.line.query_time - seconds, self.line.query_time + seconds)
 
@@ -108,8 +114,13 @@ class Walk:
         """Improve the line and the transform in turn; in a pan, an error in one hides an error in the other."""
         for _ in range(REFINEMENTS):
             before = self.line
-            self._search(window, 0.5, FINE_STEP, np.append(before.speed * SPEED_STEPS, 1.0))
-            self._refit(window)
+            # Beyond a cut the query may copy another part of the reference, which would bend the line.
+            _, first, last = self._extent(window)
+            if first > last:
+                return
+            own = window[max(first - MARGIN, 0) : last + 1 + MARGIN]
+            self._search(own, 0.5, FINE_STEP, np.append(before.speed * SPEED_STEPS, 1.0))
+            self._refit(own)
             if (
                 abs(self.line.reference_time - before.reference_time)
                 + 3 * abs(self.line.speed - before.speed)

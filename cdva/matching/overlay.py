@@ -31,8 +31,7 @@ class Overlay:
         self.warp = transform @ self._to_query
         # How many reference cells one query cell spans, across and down.
         rows, columns = query.shapes[query_index]
-        linear = self.box_warp[:2, :2] * reference.shapes[reference_index][::-1, None] / (columns, rows)
-        spans = np.hypot(*linear)
+        spans = np.hypot(*self._cell_map())
         shrink = np.where(spans < 0.85, spans, 1)
         self.columns, self.rows = max(round(columns * shrink[0]), 1), max(round(rows * shrink[1]), 1)
         self._query_taps = min(int(1 / max(shrink.min(), 0.1) + 0.7), MAX_TAPS)
@@ -58,6 +57,23 @@ class Overlay:
         warp = self.box_warp
         of_query = self.cells / (self.rows * self.columns)
         return min(1.0, of_query * max(1.0, abs(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])))
+
+    def perspective(self) -> float:
+        """Return how far the warp is from affine, across the smaller of the two pictures."""
+        warp = self.box_warp
+        if abs(np.linalg.det(warp[:2, :2])) > 1:
+            warp = np.linalg.inv(warp)
+        return float(np.abs(warp[2, :2] / warp[2, 2]).sum())
+
+    def stretch(self) -> float:
+        """Return how many times more the warp scales one direction than another."""
+        most, least = np.linalg.svd(self._cell_map(), compute_uv=False)
+        return float(most / max(least, 1e-6))
+
+    def _cell_map(self) -> np.ndarray:
+        """Return the linear map from the query's cells to the reference's."""
+        ours, theirs = self.query.shapes[self.query_index], self.reference.shapes[self.reference_index]
+        return self.box_warp[:2, :2] * theirs[::-1, None] / ours[::-1]
 
     def region(self) -> np.ndarray:
         """Return the four corners, in the query's frame, of the part that both pictures show."""
