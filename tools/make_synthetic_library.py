@@ -16,6 +16,7 @@ import numpy as np
 from cdva.codec import StreamWriter, deep_block, global_block, read
 from cdva.codec.segment import BLOCK_TYPES, encode_blocks, frame_segment, head_of, pack_head
 from cdva.descriptor import GAUSSIANS, Block, Header, Scfv, Segment, Source, Trailer
+from cdva.matching.similarity import DeepSet, scfv_similarities
 
 # Unrelated real videos look alike more often than chance has it. These shares give that tail its weight:
 # of the deep bits taken from each of several real keyframes, and of the donor's words kept with noise.
@@ -28,6 +29,8 @@ GENERIC_VIDEOS = 4
 # The spread of the logarithm of the videos' lengths.
 LENGTH_SPREAD = 0.8
 FILES_PER_FOLDER = 500
+TAIL_QUANTILES = 0.99, 0.999, 0.9999, 0.99999
+TAIL_FILES = 40
 
 _TYPES = {block: number for number, block in BLOCK_TYPES.items()}
 
@@ -144,6 +147,19 @@ def synthesise(stock: Stock, number: int, mean_seconds: float) -> bytes:
     return file.getvalue()
 
 
+def print_tails(real: list[Path], synthetic: list[Path]) -> None:
+    """Print how alike real keyframes are to those of other real videos, and to synthetic ones."""
+    descriptors = [read(path, Block.GLOBAL | Block.DEEP) for path in real]
+    model, ours = descriptors[0].header.model, [k for d in descriptors for k in d.keyframes]
+    videos = np.repeat(np.arange(len(real)), [len(d.keyframes) for d in descriptors])
+    made = [keyframe for path in synthetic for keyframe in read(path, Block.GLOBAL | Block.DEEP).keyframes]
+    print("similarity at the quantiles", *TAIL_QUANTILES)
+    for kind, theirs, pairs in (("real", ours, videos[:, None] != videos), ("synthetic", made, ...)):
+        deep = DeepSet(ours, model).similarities(DeepSet(theirs, model))
+        for feature, values in (("deep", deep), ("SCFV", scfv_similarities(ours, theirs))):
+            print(kind, feature, *np.quantile(values[pairs], TAIL_QUANTILES).round(3))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("references", type=Path, help="a folder of real descriptors of the default profile")
@@ -152,7 +168,8 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=20_000, help="the count of synthetic descriptors")
     options = parser.parse_args()
 
-    stock = Stock(sorted(options.references.rglob("*.cdva")))
+    references = sorted(options.references.rglob("*.cdva"))
+    stock = Stock(references)
     real = options.library / "real"
     if not real.exists():
         shutil.copytree(options.references, real, ignore=shutil.ignore_patterns(".*"))
@@ -163,6 +180,7 @@ def main() -> None:
             partial = path.with_suffix(".partial")
             partial.write_bytes(synthesise(stock, number, options.hours * 3600 / options.files))
             partial.replace(path)
+    print_tails(references, sorted((options.library / "synthetic").rglob("*.cdva"))[:TAIL_FILES])
 
 
 if __name__ == "__main__":

@@ -19,8 +19,10 @@ from cdva.matching import Match, Scoring, Video
 
 # A long query is looked up in stretches of about this length, so that each of its sources gets a hearing.
 STRETCH_MS = 20_000
-# A ranking is left after this many videos without a match, plus a share of those before the last match.
-PATIENCE = (8, 3)
+# A ranking is left after so many videos without a match: the most if they are outstanding and what they share
+# is rare, else the least. A share of the videos before the last match is added.
+LEAST_PATIENCE = 3
+MOST_PATIENCE = 16
 PATIENCE_GROWTH = 0.5
 # So many videos of the same scene do not count, as a fixed camera's other days may rank above a copy.
 SAME_SCENE_PATIENCE = 24
@@ -58,10 +60,11 @@ class Search:
         stretches = _stretches(self._query)
         queues, suggestive = [], np.empty(0, np.int64)
         for number, (_, keyframes) in enumerate(stretches):
-            found = shortlist(self._snapshot, keyframes, max(wanted, *PATIENCE), self._spread)
+            found = shortlist(self._snapshot, keyframes, max(wanted, MOST_PATIENCE), self._spread)
             suggestive = np.union1d(suggestive, found.suggestive)
-            rare, common = found.rankings
-            queues += [_Queue(number, rare, max(PATIENCE[0], wanted)), _Queue(number, common, PATIENCE[1])]
+            patience = max(min(found.rare.outstanding, MOST_PATIENCE), LEAST_PATIENCE, wanted)
+            queues.append(_Queue(number, found.rare.segments, patience))
+            queues.append(_Queue(number, found.common.segments, LEAST_PATIENCE))
 
         tried: set[tuple[int, int]] = set()
         while batch := [(queue.stretch, segment) for queue in queues for segment in self._advance(queue)]:

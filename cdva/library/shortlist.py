@@ -30,12 +30,15 @@ CHANCE_CODE_HITS = 3
 
 # Weights are in nats. A hit is as likely as chance has it, plus this for each other video that holds it.
 LIKELIHOOD_PER_HOLDER = 1e-6
-WORD_COST = 5.0
-CODE_COST = 3.0
+WORD_COST = 5.5
+CODE_COST = 4.0
 # Unrelated codes' cosines spread about this much more widely than independent bits would.
 CODE_SPREAD = 1.46
 # A copy runs on into the next segment, and chance hits do not.
-NEIGHBOUR_SHARE = 0.75
+NEIGHBOUR_SHARE = 0.5
+# A video is outstanding if it has this many times the weight of the one at this rank.
+OUTSTANDING = 1.6
+CHANCE_RANK = 40
 # In a video that matches, segments with this weight are looked at as well.
 SUGGESTIVE_WEIGHT = 10.0
 
@@ -43,10 +46,18 @@ _PROBE_SHIFT = SEGMENT_BITS + DISTANCE_BITS
 _WORD_CHANCE = np.cumsum([math.comb(WORD_BITS, bits) for bits in range(WORD_BITS + 1)]) / 2**WORD_BITS
 
 
-class Shortlist(NamedTuple):
-    """Each ranking lists the best segment of each video, best first. `suggestive` segments are sorted."""
+class Ranking(NamedTuple):
+    """The best segment of each video, best first, of which the first `outstanding` stand clear of chance."""
 
-    rankings: tuple[np.ndarray, np.ndarray]
+    segments: np.ndarray
+    outstanding: int
+
+
+class Shortlist(NamedTuple):
+    """`suggestive` segments are sorted."""
+
+    rare: Ranking
+    common: Ranking
     suggestive: np.ndarray
 
 
@@ -63,22 +74,22 @@ def shortlist(snapshot: Snapshot, keyframes: Sequence[Keyframe], wanted: int, sp
     code_bits = min(snapshot.header.model.deep_dimension, CODE_BITS) if snapshot.header else 0
     words, codes = _gather(snapshot, keys, reach_for(size, code_bits, wanted), spread)
 
-    chance = WORDS_PER_SEGMENT * _WORD_CHANCE[words.distances]
-    word_weights = _weights(chance, words.holders, WORD_COST)
-    sharers = np.maximum(words.holders - 3 * chance * size, 1)
     cosines = np.maximum(1 - 2 * codes.distances / max(code_bits, 1), 0)
-    chance = np.exp(-0.5 * code_bits * (cosines / CODE_SPREAD) ** 2)
-    # The small term orders the videos that nothing speaks for, when the nearest are wanted.
-    code_weights = _weights(chance, codes.holders, CODE_COST) + 0.01 * cosines
+    code_chances = np.exp(-0.5 * code_bits * (cosines / CODE_SPREAD) ** 2)
+    chances = np.concatenate([WORDS_PER_SEGMENT * _WORD_CHANCE[words.distances], code_chances])
+    holders = np.concatenate([words.holders, codes.holders])
+    costs = np.repeat([WORD_COST, CODE_COST], [len(words.holders), len(codes.holders)])
+    weights = np.maximum(-np.log(chances + (holders - 0.9) * LIKELIHOOD_PER_HOLDER) - costs, 0)
+    # This orders the videos that nothing speaks for, for when the nearest are wanted.
+    weights[len(words.holders) :] += 0.01 * cosines
+    beyond_chance = np.maximum(holders - 3 * chances * size, 1)
 
     segments, places = np.unique(np.concatenate([words.segments, codes.segments]), return_inverse=True)
-    rare, common = (
-        np.bincount(places, np.concatenate([weights, code_weights]), len(segments))
-        for weights in (word_weights / np.sqrt(sharers), word_weights)
-    )
+    common = np.bincount(places, weights, len(segments))
+    rare = np.bincount(places, weights / beyond_chance, len(segments))
     videos = snapshot.video_of[segments]
     rankings = _ranking(segments, videos, rare), _ranking(segments, videos, common)
-    return Shortlist(rankings, segments[common >= SUGGESTIVE_WEIGHT])
+    return Shortlist(*rankings, segments[common >= SUGGESTIVE_WEIGHT])
 
 
 def reach_for(segments: int, code_bits: int, wanted: int) -> Reach:
@@ -128,14 +139,10 @@ def _pairs(hits: np.ndarray, video_of: np.ndarray) -> _Pairs:
     return _Pairs(segments, distances, holders[probes, distances])
 
 
-def _weights(chance: np.ndarray, holders: np.ndarray, cost: float) -> np.ndarray:
-    return np.maximum(-np.log(chance + (holders - 0.9) * LIKELIHOOD_PER_HOLDER) - cost, 0)
-
-
-def _ranking(segments: np.ndarray, videos: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _ranking(segments: np.ndarray, videos: np.ndarray, weights: np.ndarray) -> Ranking:
     """Equal weights rank in the order of the paths."""
     if not len(segments):
-        return segments
+        return Ranking(segments, 0)
     adjacent = (np.diff(segments) == 1) & (np.diff(videos) == 0)
     neighbours = np.maximum(np.append(0, weights[:-1] * adjacent), np.append(weights[1:] * adjacent, 0))
     totals = weights + NEIGHBOUR_SHARE * neighbours
@@ -143,4 +150,6 @@ def _ranking(segments: np.ndarray, videos: np.ndarray, weights: np.ndarray) -> n
     best = np.maximum.reduceat(totals, np.flatnonzero(new_video))
     peaks = np.flatnonzero(totals == best[new_video.cumsum() - 1])
     peaks = peaks[np.diff(videos[peaks], prepend=-1) > 0]
-    return segments[peaks[np.argsort(-best, kind="stable")]].astype(np.uint32)
+    order = np.argsort(-best, kind="stable")
+    by_chance = best[order[CHANCE_RANK]] if len(order) > CHANCE_RANK else 0
+    return Ranking(segments[peaks[order]].astype(np.uint32), int((best >= OUTSTANDING * by_chance).sum()))

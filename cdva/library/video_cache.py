@@ -9,7 +9,7 @@ from cdva.errors import DescriptorError
 from cdva.library.listing import Location, Stamp, stamp_of
 from cdva.matching import Video
 
-CACHE_BYTES = 400 << 20
+CACHE_BYTES = 200 << 20
 # A prepared video takes about this many times the bytes of its decoded levels, plus so much a keyframe.
 _PREPARED_FACTOR = 3
 _KEYFRAME_BYTES = 4096
