@@ -57,7 +57,7 @@ def _moment(segment: SharedSegment, query: Video | None) -> Span:
     """Return a query time near the segment's middle that is not blank, and the reference's time for it."""
     start, end = segment.query_start, segment.query_end
     share = 0.5
-    if query and end > start:
+    if query and end > start and len(query.film) and query.film.blank[query.film.nearest((start + end) / 2)]:
         inside = query.film.between(start, end)
         shares = (query.film.times[inside[~query.film.blank[inside]]] - start) / (end - start)
         share = float(min(shares, key=lambda candidate: abs(candidate - 0.5), default=0.5))

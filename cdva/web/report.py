@@ -14,7 +14,8 @@ from typing import NamedTuple
 from cdva.codec import read
 from cdva.descriptor import Block, Header
 from cdva.errors import CdvaError
-from cdva.files import DESCRIPTOR_SUFFIX, atomic_write
+from cdva.files import atomic_write
+from cdva.library.queries import is_descriptor
 from cdva.matching import Match, Video
 from cdva.web.assets import asset
 from cdva.web.evidence import Detail, Evidence, frames_if_readable
@@ -86,9 +87,8 @@ class _Illustrator:
             return match.as_json()
         self._room -= 1
         reference = self._clip(match.reference, None)
-        needs_header = reference.video and not match.query.endswith(DESCRIPTOR_SUFFIX)
-        header = reference.video.descriptor.header if reference.video and needs_header else None
-        query = self._clip(match.query, header)
+        header = reference.video.descriptor.header if reference.video else None
+        query = self._clip(match.query, None if is_descriptor(match.query) else header)
         evidence = Evidence(match, query.video, reference.video, self._detail)
         shown = evidence.as_json(
             query.frames(evidence.query_times, self._detail.side),
@@ -101,7 +101,7 @@ class _Illustrator:
         # A pipe has been read to its end, and opening it again would wait for ever.
         if not os.path.isfile(name):
             return _Clip(video)
-        source = None if name.endswith(DESCRIPTOR_SUFFIX) else path
+        source = None if is_descriptor(name) else path
         try:
             if source is None:
                 video = video or Video(read(path, Block.GLOBAL | Block.DEEP | Block.TRACK), name)

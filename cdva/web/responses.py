@@ -74,8 +74,7 @@ def explain_errors(app: FastAPI, library_folder: Path) -> None:
             case Refusal():
                 return _error(error.status, str(error))
             case CdvaError():
-                message = str(error).replace(f"{library_folder}{os.sep}", "")
-                return _error(HTTPStatus.UNPROCESSABLE_ENTITY, message)
+                return _error(HTTPStatus.UNPROCESSABLE_ENTITY, _without_folder(str(error), library_folder))
             case RequestValidationError():
                 fault = error.errors()[0]
                 return _error(HTTPStatus.BAD_REQUEST, f"{fault['loc'][-1]}: {fault['msg'].lower()}")
@@ -88,6 +87,10 @@ def explain_errors(app: FastAPI, library_folder: Path) -> None:
 
     for kind in (CdvaError, RequestValidationError, HTTPException, OSError, ClientDisconnect):
         app.add_exception_handler(kind, explain)
+
+
+def _without_folder(message: str, folder: Path) -> str:
+    return message.replace(f"{folder}{os.sep}", "").replace(str(folder), "the library")
 
 
 def _error(status: int, message: str) -> AsciiJson:

@@ -46,7 +46,6 @@ class Service:
         encoded = None if upload.is_descriptor else self._encode(upload)
         with self._searching:
             descriptor = encoded or upload.read_descriptor(self.limits.descriptor_memory_bytes)
-            self.shelf.require_fitting(descriptor, upload.name)
             query = Video(descriptor, upload.name)
             matches = self.shelf.library.search(query, top=top, nearest=nearest)
         records = [
@@ -74,7 +73,7 @@ class Service:
         return found
 
     def _encode(self, upload: Upload) -> Descriptor:
-        header, tables = self.shelf.header(), self.shelf.library.tables
+        header, tables = self.shelf.library.header, self.shelf.library.tables
         settings = Settings.for_header(header, tables) if header else Settings(tables=tables)
         try:
             return self._decoders.submit(upload.encode, settings).result()
@@ -112,7 +111,7 @@ def open_service(
 ) -> Iterator[Service]:
     """Start the decoding processes, and follow what other programs do to the library's folder."""
     shelf, originals, stopping = Shelf(library, read_only), Originals(sources), threading.Event()
-    follower = threading.Thread(target=_follow_folder, args=(shelf, stopping), daemon=True)
+    follower = threading.Thread(target=_follow_folder, args=(library, stopping), daemon=True)
     with open_executor(None, limits.workers, patience=limits.decoding_seconds) as decoders:
         follower.start()
         try:
@@ -122,12 +121,12 @@ def open_service(
             follower.join()
 
 
-def _follow_folder(shelf: Shelf, stopping: threading.Event) -> None:
+def _follow_folder(library: Library, stopping: threading.Event) -> None:
     pause, last_fault = REFRESH_SECONDS, ""
     while not stopping.wait(pause):
         started, fault = time.thread_time(), ""
         try:
-            shelf.refresh()
+            library.refresh()
         except (CdvaError, OSError) as error:
             if (fault := str(error)) != last_fault:
                 logging.getLogger("cdva").warning("%s", fault)

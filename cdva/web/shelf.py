@@ -6,9 +6,8 @@ import threading
 from http import HTTPStatus
 from pathlib import Path
 
-from cdva.codec import DescriptorFile
-from cdva.descriptor import Descriptor, Header
-from cdva.errors import DescriptorError
+from cdva.descriptor import Descriptor
+from cdva.errors import CdvaError
 from cdva.files import DESCRIPTOR_SUFFIX, atomic_write
 from cdva.library import Library
 from cdva.matching.compare import require_same_model
@@ -25,7 +24,7 @@ class Shelf:
         is_folder = library.path.is_dir()
         self.root = library.path if is_folder else library.path.parent
         self.read_only = read_only or not is_folder
-        self._changing = threading.RLock()
+        self._changing = threading.Lock()
 
     def name_of(self, path: str | os.PathLike[str]) -> str:
         return Path(path).relative_to(self.root).as_posix()
@@ -37,29 +36,12 @@ class Shelf:
             raise _absent(name)
         return path
 
-    def header(self) -> Header | None:
-        """Return a header with the library's model, or None if the library is empty."""
-        for path in self.library.paths():
-            try:
-                with DescriptorFile(path) as file:
-                    return file.header
-            except DescriptorError:
-                continue
-        return None
-
-    def require_fitting(self, descriptor: Descriptor, name: str) -> None:
-        if header := self.header():
-            require_same_model(descriptor.header.model, name, header.model, "the library")
-
-    def refresh(self) -> None:
-        with self._changing:
-            self.library.refresh()
-
     def add(self, name: str, data: bytes, descriptor: Descriptor, replace: bool) -> bool:
         """Store a descriptor's bytes, searchable at once. Return whether they took another's place."""
         path = self._changeable_path(name)
         with self._changing:
-            self.require_fitting(descriptor, name)
+            if header := self.library.header:
+                require_same_model(descriptor.header.model, name, header.model, "the library")
             if (taken := os.path.lexists(path)) and not replace:
                 raise Refusal(HTTPStatus.CONFLICT, f"{name}: exists already; to replace it, add replace=true")
             try:
@@ -69,7 +51,7 @@ class Shelf:
                 if error.errno not in _BAD_NAME_ERRORS:
                     raise
                 raise Refusal(HTTPStatus.BAD_REQUEST, f"{name}: no file can have this name here") from None
-            self.refresh()
+            self._refresh_after(f"{name} is stored")
         return taken
 
     def remove(self, name: str) -> None:
@@ -79,7 +61,13 @@ class Shelf:
             if not os.path.isfile(path):
                 raise _absent(name)
             path.unlink()
-            self.refresh()
+            self._refresh_after(f"{name} is deleted")
+
+    def _refresh_after(self, change: str) -> None:
+        try:
+            self.library.refresh()
+        except CdvaError as error:
+            raise CdvaError(f"{change}, but the library cannot be loaded again: {error}") from None
 
     def _changeable_path(self, name: str) -> Path:
         if self.read_only:
@@ -87,17 +75,16 @@ class Shelf:
         path = self._checked_path(name)
         if not Path(os.path.realpath(path.parent)).is_relative_to(os.path.realpath(self.root)):
             raise Refusal(HTTPStatus.FORBIDDEN, f"{name}: a link leads from there out of the library")
-        if any(part.startswith(".") for part in name.split("/")):
-            raise Refusal(HTTPStatus.BAD_REQUEST, f"{name}: no part of a name may start with a dot")
         return path
 
     def _checked_path(self, name: str) -> Path:
         parts = name.split("/")
-        plain = all(part not in ("", "..") and Path(part).name == part for part in parts)
+        plain = all(part[:1] not in ("", ".") and Path(part).name == part for part in parts)
         if not plain or "\0" in name or not name.endswith(DESCRIPTOR_SUFFIX):
             raise Refusal(
                 HTTPStatus.BAD_REQUEST,
-                f"{name}: a name must be a path within the library, such as films/a.mp4{DESCRIPTOR_SUFFIX}",
+                f"{name}: a name must be a path within the library that ends in {DESCRIPTOR_SUFFIX}, "
+                "with no part that starts with a dot",
             )
         return self.root.joinpath(*parts)
 
