@@ -6,7 +6,7 @@ from cdva.encoder.profile import KeyframeRule, OperatingPoint, Profile, TrackSet
 from cdva.features.deep import NipFeature
 from cdva.features.extractor import SiftSettings
 
-_SIFT = SiftSettings(area=240 * 135, points=84, elements=40, grid_bits=7, gaussians=40, variances=False)
+_SIFT = SiftSettings(area=240 * 135, points=80, elements=40, grid_bits=7, gaussians=40, variances=False)
 
 DEFAULT = Profile(
     name="default",

@@ -13,7 +13,7 @@ from cdva.descriptor import Descriptor, Trailer
 from cdva.encoder.settings import Settings
 from cdva.encoder.stream import StreamEncoder
 from cdva.errors import CdvaError
-from cdva.files import DESCRIPTOR_SUFFIX, atomic_write, usable_cores
+from cdva.files import atomic_write, usable_cores
 from cdva.video import open_video
 
 VideoSource = str | os.PathLike[str] | BinaryIO
@@ -60,7 +60,7 @@ def is_replaceable(target: Path) -> bool:
     if not target.is_file():
         return False
     with open(target, "rb") as file:
-        return target.suffix == DESCRIPTOR_SUFFIX or MAGIC.startswith(file.read(len(MAGIC)))
+        return MAGIC.startswith(file.read(len(MAGIC)))
 
 
 def _encode_into(

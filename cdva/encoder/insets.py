@@ -11,6 +11,8 @@ CANDIDATE_LINES = 7
 MIN_SIDE_SHARE = 0.5
 MIN_MEAN_SHARE = 0.66
 AREA_RANGE = (0.04, 0.7)
+# A smaller rectangle in a corner is a logo.
+MIN_CORNER_AREA = 0.1
 MAX_ASPECT = 2.6
 
 
@@ -23,7 +25,8 @@ def find_inset(grey: np.ndarray, outer: Box) -> Box | None:
     left, top, right, bottom = _best_rectangle(
         columns, _strongest_lines(columns), rows, _strongest_lines(rows)
     )
-    if right == 0:
+    in_a_corner = (left == 0 or right == width) and (top == 0 or bottom == height)
+    if right == 0 or (in_a_corner and (right - left) * (bottom - top) < MIN_CORNER_AREA * grey.size):
         return None
     x_scale, y_scale = (outer.right - outer.left) / width, (outer.bottom - outer.top) / height
     return Box(
@@ -35,7 +38,7 @@ def find_inset(grey: np.ndarray, outer: Box) -> Box | None:
 
 
 def _edge_totals(grey: np.ndarray) -> np.ndarray:
-    """Return, for each column, running counts down it of the pixels where brightness steps sharply across it."""
+    """Return running counts, down each column, of the pixels where brightness steps sharply across it."""
     steps = np.abs(grey[:, 2:].astype(np.int16) - grey[:, :-2])
     middle = steps[:, 2:-2]
     sharp = (middle >= MIN_STEP) & (2 * middle >= 3 * np.maximum(steps[:, :-4], steps[:, 4:]))

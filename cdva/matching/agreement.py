@@ -37,7 +37,7 @@ class Aligned:
 
 @dataclass(frozen=True)
 class Usual:
-    """How well this copy agrees where it is known to be one. Edits lower that, so the rest is judged by it."""
+    """How well a copy agrees where it is known to be one. Edits lower that, so the rest is judged by it."""
 
     appearance: float
     change: float

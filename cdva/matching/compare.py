@@ -162,7 +162,10 @@ def _segment(match: Found, query: Video, reference: Video) -> SharedSegment:
     mirrored = bool(np.linalg.det(linear) < 0)
     (a, b), (c, d) = linear * (-1 if mirrored else 1, 1)
     return SharedSegment(
-        *(round(time, 3) for time in match.query_span + match.reference_span),
+        query_start=round(match.query_span[0], 3),
+        query_end=round(match.query_span[1], 3),
+        reference_start=round(match.reference_span[0], 3),
+        reference_end=round(match.reference_span[1], 3),
         score=round(match.score, 6),
         speed=round(alignment.line.speed, 3) or 1.0,
         mirrored=mirrored,

@@ -13,7 +13,7 @@ PLAIN_SHARE = 0.55
 
 
 class Film:
-    """Picture i is at `times[i]` seconds, and shows `boxes[i]` (in 0..1 of the frame) on `shapes[i]` cells."""
+    """Picture i is at `times[i]` s, and shows `boxes[i]` (in 0..1 of the frame) on `shapes[i]` cells."""
 
     def __init__(self, tracks: Sequence[Track]) -> None:
         self.runs = [track.pictures() for track in tracks]
@@ -218,6 +218,6 @@ def _normalise(pictures: np.ndarray, mask: np.ndarray, stride: int) -> None:
             total += abs(picture[cell])
         local_mean(once, weights, stride, scratch, twice)
         # The floor keeps the noise of flat areas from being raised to the level of texture.
-        floor = np.float32((0.4 * total / cells + 0.3) ** 2)
+        floor = np.float32((0.4 * total / cells + 0.7) ** 2)
         for cell in range(len(mask)):
             picture[cell] /= np.sqrt(twice[cell] + floor)

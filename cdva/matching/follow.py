@@ -19,7 +19,7 @@ STRIDE_SECONDS = 12.0
 # Seconds of the reference on either side that are searched, in a shot that moves and in one that does not.
 OFFSET_REACH = 2.0
 STILL_OFFSET_REACH = 600.0
-SPEEDS = 2.0 ** (np.arange(-13, 14) / 12)
+SPEEDS = np.concatenate([[1 / 3, 0.4], 2.0 ** (np.arange(-12, 13) / 12), [2.5, 3]])
 SPEED_STEPS = 1.015 ** np.arange(-9, 10)
 COARSE_STEP, FINE_STEP = 0.07, 0.033
 
@@ -92,7 +92,7 @@ class Walk:
         return Alignment(self.line, start, end, overlay.transform, overlay.region(), evidence)
 
     def _extent(self, window: np.ndarray) -> tuple[Aligned, int, int]:
-        """Return the window along the line, and the first and last of its pictures that agree with the seed."""
+        """Return the window along the line, and the first and last pictures of the run around the seed."""
         run, centre = self._aligned(window), int(self.overlay.query_index - window[0])
         known = 0 if self._still else 7
         self._usual = Usual.of(run, slice(max(centre - known, 0), centre + known + 1))
@@ -111,7 +111,7 @@ class Walk:
         return bool(cosines(textures[:2], textures[1:]).min() > 0.6)
 
     def _refine(self, window: np.ndarray) -> None:
-        """Improve the line and the transform in turn; in a pan, an error in one hides an error in the other."""
+        """Improve the line and the transform in turn: in a pan, an error in one hides one in the other."""
         for _ in range(REFINEMENTS):
             before = self.line
             # Beyond a cut the query may copy another part of the reference, which would bend the line.
@@ -191,7 +191,7 @@ class Walk:
         return end
 
     def _take(self, run: Aligned, taken: slice) -> bool:
-        """Count a stride as evidence, unless it shows that a shot in which nothing moved was another day's."""
+        """Count a stride as evidence, unless it shows that a motionless shot was another day's."""
         if not self._usual.moves and not self._still:
             usual, tally = Usual.of(run, taken), Tally(self.overlay)
             tally.add(run.ours[taken], run.theirs[taken])

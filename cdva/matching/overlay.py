@@ -9,6 +9,8 @@ from cdva.matching.film import Film, local_mean, mean_weights
 
 MIN_CELLS = 20
 MAX_TAPS = 4
+# Fewer cells cannot tell perspective from an overlay at their edge.
+PERSPECTIVE_CELLS = 280
 # Damping of the shifts, the linear terms and the perspective terms, as shares of the shifts' curvature.
 _AFFINE_DAMPING = np.array([0.005, 0.005, 0.01, 0.005, 0.005, 0.01, 1e3, 1e3])
 _PERSPECTIVE_DAMPING = np.array([0.003, 0.003, 0.01, 0.003, 0.003, 0.01, 0.01, 0.01])
@@ -50,7 +52,7 @@ class Overlay:
 
     @property
     def cells(self) -> int:
-        return np.count_nonzero(self.mask)
+        return int(np.count_nonzero(self.mask))
 
     def nesting(self) -> float:
         """Return the larger of the shares of the two pictures that the other covers. A copy has about 1."""
@@ -113,8 +115,9 @@ class Overlay:
     def fit_many(self, query_indices: np.ndarray, reference_times: np.ndarray, steps: int) -> None:
         """Adjust the warp, perspective included, to several pairs of pictures."""
         ours = self.query_textures(query_indices)
+        damping = _PERSPECTIVE_DAMPING if self.cells >= PERSPECTIVE_CELLS else _AFFINE_DAMPING
         for _ in range(steps):
-            if self._step(ours, self.reference_textures_at(reference_times), _PERSPECTIVE_DAMPING) < 0.05:
+            if self._step(ours, self.reference_textures_at(reference_times), damping) < 0.05:
                 break
 
     def _step(self, ours: np.ndarray, theirs: np.ndarray, damping: np.ndarray) -> float:

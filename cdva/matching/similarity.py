@@ -26,7 +26,7 @@ class ScfvSet:
         # The means in the low half of a word, the variances in the high one.
         self.words = np.concatenate([np.empty(0, np.uint64), *(vector.means for vector in vectors)])
         if vectors and self.has_variances:
-            self.words |= np.concatenate([v.variances for v in vectors]).astype(np.uint64) << np.uint64(32)  # type: ignore[misc]
+            self.words |= np.concatenate([v.variances for v in vectors]).astype(np.uint64) << np.uint64(32)
         order = np.argsort(self.components, kind="stable")
         self.posting_starts = np.searchsorted(self.components[order], np.arange(GAUSSIANS + 1))
         self.posting_keyframes = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[order]
