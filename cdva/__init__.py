@@ -3,8 +3,9 @@
 Each name is imported on first use, so that a program pays only for the libraries that it needs.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from cdva.lazy import lazy_names
 
 if TYPE_CHECKING:
     from cdva.codec import read
@@ -13,9 +14,14 @@ if TYPE_CHECKING:
     from cdva.encoder.training import train
     from cdva.errors import CdvaError
     from cdva.library import Library, match
+    from cdva.library.batch import Batch
+    from cdva.library.dedup import find_duplicates
+    from cdva.library.watch import AiringEvent, WatchOptions, watch
     from cdva.matching import Match, Scoring, SharedSegment
 
 __all__ = [
+    "AiringEvent",
+    "Batch",
     "CdvaError",
     "Descriptor",
     "Library",
@@ -23,26 +29,28 @@ __all__ = [
     "Scoring",
     "Settings",
     "SharedSegment",
+    "WatchOptions",
     "encode",
     "encode_file",
+    "find_duplicates",
     "match",
     "read",
     "train",
+    "watch",
 ]
 
-_NAMES = {
-    "codec": ("read",),
-    "descriptor": ("Descriptor",),
-    "encoder": ("Settings", "encode", "encode_file"),
-    "encoder.training": ("train",),
-    "errors": ("CdvaError",),
-    "library": ("Library", "match"),
-    "matching": ("Match", "Scoring", "SharedSegment"),
-}
-
-
-def __getattr__(name: str) -> object:
-    for module, names in _NAMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "codec": ("read",),
+        "descriptor": ("Descriptor",),
+        "encoder": ("Settings", "encode", "encode_file"),
+        "encoder.training": ("train",),
+        "errors": ("CdvaError",),
+        "library": ("Library", "match"),
+        "library.batch": ("Batch",),
+        "library.dedup": ("find_duplicates",),
+        "library.watch": ("AiringEvent", "WatchOptions", "watch"),
+        "matching": ("Match", "Scoring", "SharedSegment"),
+    },
+)

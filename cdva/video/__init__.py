@@ -1,8 +1,8 @@
 """The only code that touches the decoder: upright frames with true times. PyAV loads on first use."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from cdva.lazy import lazy_names
 from cdva.video.discovery import find_media, is_media_name
 from cdva.video.fingerprint import fingerprint
 
@@ -23,16 +23,12 @@ __all__ = [
     "open_video",
 ]
 
-_MODULES = {
-    "Frame": "picture",
-    "Video": "reader",
-    "VideoWriter": "writer",
-    "open_stream": "live",
-    "open_video": "reader",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "picture": ("Frame",),
+        "reader": ("Video", "open_video"),
+        "writer": ("VideoWriter",),
+        "live": ("open_stream",),
+    },
+)
