@@ -144,9 +144,7 @@ def calibrate(model: str, examples: list[Example], totals: Counter) -> Classifie
     print(f"{model}: threshold {threshold:.2f}")
     for kind, values in odds.items():
         passed = sum(value > threshold for value in values)
-        print(
-            f"  {kind}: {passed} of {totals[model, kind]} pass; the highest is at {values[0] - threshold:+.1f}"
-        )
+        print(f"  {kind}: {passed} of {totals[model, kind]} pass; highest {values[0] - threshold:+.1f}")
     classifier = fit(model, examples)
     return classifier._replace(bias=classifier.bias - threshold)
 
