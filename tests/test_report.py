@@ -159,6 +159,15 @@ def test_the_matrix_is_brightest_where_the_videos_agree_however_it_is_divided(ex
     assert np.array_equal(similarity_grid(*videos, spans, 80), grid)
 
 
+def test_the_matrix_shows_the_better_of_two_keyframes_of_one_time(excerpt):
+    film = read(excerpt.reference)
+    first, last = film.keyframes[0], film.keyframes[-1]
+    segment = replace(film.segments[0], keyframes=(first, replace(last, time_ms=first.time_ms)))
+    both, one = (Video(replace(film, segments=(s,))) for s in (segment, replace(segment, keyframes=(last,))))
+    spans = (0, 8), (0, 8)
+    assert np.allclose(similarity_grid(both, one, spans, 8), similarity_grid(one, one, spans, 8))
+
+
 def test_the_commands_write_a_report_and_a_table(page, media, db, run, tmp_path):
     shutil.copy(db / "film.mp4.cdva", db / "again.cdva")
     report, table = tmp_path / "report.html", tmp_path / "table.csv"

@@ -190,6 +190,19 @@ def test_a_stalled_upload_is_ended(db):
         assert connection.getresponse().status == 408
 
 
+def test_stopping_answers_the_requests_under_way_and_starts_no_more_work(db, media, monkeypatch):
+    monkeypatch.setattr("cdva.web.server._GRACE_SECONDS", 0.05)
+    with serving(db) as client:
+        waiting = unfinished_upload(client)
+        wait_for_requests(client, 1)
+    with waiting as connection:
+        assert connection.getresponse().status == 503
+    with open_service(Library(db), Limits(workers=1)) as service:
+        upload = Upload("clip", (media / "clip.mp4.cdva").read_bytes())
+    with pytest.raises(Refusal, match="stopping"):
+        service.match(upload, None, False, False)
+
+
 def test_all_uploads_together_are_limited():
     admission = Admission(Limits(upload_bytes=10))
     places = [admission.place() for _ in range(UPLOADS_HELD)]

@@ -11,6 +11,7 @@ from cdva.files import usable_cores
 MIB = 2**20
 # All uploads in memory together may be this many times as large as one.
 UPLOADS_HELD = 4
+STOPPING = "the server is stopping"
 
 
 class Refusal(CdvaError):

@@ -48,15 +48,12 @@ def similarity_grid(query: Video, reference: Video, spans: tuple[Span, Span], ce
 
     A cell shows the keyframe nearest it, or the best of those that it holds.
     """
-    rows, row_starts = _keyframes_by_cell(query, spans[0], cells)
-    columns, column_starts = _keyframes_by_cell(reference, spans[1], cells)
-    strips = []
-    for block in blocks(rows.stop - rows.start, len(reference.keyframes)):
-        values = fused_similarities(
-            query, reference, slice(rows.start + block.start, rows.start + block.stop)
-        )
-        strips.append(np.maximum.reduceat(values[:, columns], column_starts, axis=1))
-    return np.maximum.reduceat(np.concatenate(strips), row_starts, axis=0)
+    rows, columns = _Axis(query, spans[0], cells), _Axis(reference, spans[1], cells)
+    first, strips = rows.keyframes.start, []
+    for block in blocks(rows.keyframes.stop - first, len(reference.keyframes)):
+        values = fused_similarities(query, reference, slice(first + block.start, first + block.stop))
+        strips.append(columns.pool(values[:, columns.keyframes], axis=1))
+    return rows.pool(np.concatenate(strips), axis=0)
 
 
 def grid_picture(grid: np.ndarray) -> str:
@@ -68,13 +65,20 @@ def grid_picture(grid: np.ndarray) -> str:
     return _data_address("png", pixels, (cv2.IMWRITE_PNG_COMPRESSION, 6))
 
 
-def _keyframes_by_cell(video: Video, span: Span, cells: int) -> tuple[slice, np.ndarray]:
-    """Return the keyframes that a span of time shows, and which of them each of its cells starts with."""
-    times, members = np.unique(video.keyframe_times, return_index=True)
-    nearest = ((times[1:] + times[:-1]) / 2).searchsorted(np.linspace(*span, cells + 1))
-    edges = np.append(members, len(video.keyframes))
-    first, last = int(edges[nearest[0]]), int(edges[nearest[-1] + 1])
-    return slice(first, last), edges[nearest[:-1]] - first
+class _Axis:
+    """The `keyframes` that a span of time shows, and how they fall into its cells."""
+
+    def __init__(self, video: Video, span: Span, cells: int) -> None:
+        times, starts = np.unique(video.keyframe_times, return_index=True)
+        nearest = ((times[1:] + times[:-1]) / 2).searchsorted(np.linspace(*span, cells + 1))
+        edges = np.append(starts, len(video.keyframes))[nearest[0] : nearest[-1] + 2]
+        self.keyframes = slice(int(edges[0]), int(edges[-1]))
+        self._time_starts, self._cell_starts = edges[:-1] - edges[0], nearest[:-1] - nearest[0]
+
+    def pool(self, values: np.ndarray, axis: int) -> np.ndarray:
+        # Keyframes of one time, which describe different parts of the frame, count as one.
+        by_time = np.maximum.reduceat(values, self._time_starts, axis)
+        return np.maximum.reduceat(by_time, self._cell_starts, axis)
 
 
 def _data_address(kind: str, pixels: np.ndarray, settings: Sequence[int] = ()) -> str:

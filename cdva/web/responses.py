@@ -1,5 +1,6 @@
 """What every request passes through, and what every answer and error looks like."""
 
+import asyncio
 import json
 import logging
 import os
@@ -16,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cdva.errors import CdvaError
 from cdva.web.access import Access
-from cdva.web.limits import Refusal
+from cdva.web.limits import STOPPING, Refusal
 
 _EVERY_ANSWER = {
     "content-security-policy": (
@@ -52,8 +53,12 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
+        started = False
+
         async def send_marked(message: Message) -> None:
+            nonlocal started
             if message["type"] == "http.response.start":
+                started = True
                 MutableHeaders(scope=message).update(_EVERY_ANSWER)
             await send(message)
 
@@ -63,7 +68,12 @@ class Guard:
             self._access.check(scope["method"], target, Headers(scope=scope), path not in self._public_paths)
         except Refusal as refusal:
             answer = _error(refusal.status, str(refusal))
-        await answer(scope, receive, send_marked)
+        try:
+            await answer(scope, receive, send_marked)
+        except asyncio.CancelledError:
+            # Only a shutdown cancels a request, and Uvicorn would print a traceback for each.
+            if not started:
+                await _error(HTTPStatus.SERVICE_UNAVAILABLE, STOPPING)(scope, receive, send_marked)
 
 
 def explain_errors(app: FastAPI, library_folder: Path) -> None:

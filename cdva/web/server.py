@@ -17,7 +17,7 @@ from cdva.web.service import open_service
 
 # Longer than clients keep an idle connection, so that none is closed just as it is used again.
 _KEEP_ALIVE_SECONDS = 75
-_GRACE_SECONDS = 5
+_GRACE_SECONDS = 3
 
 
 class Server:

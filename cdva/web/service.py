@@ -18,7 +18,7 @@ from cdva.library import Library
 from cdva.library.workers import WorkerError, open_executor
 from cdva.matching import Match, Video
 from cdva.web.evidence import Detail, Evidence, frames_if_readable
-from cdva.web.limits import Limits, Refusal
+from cdva.web.limits import STOPPING, Limits, Refusal
 from cdva.web.originals import Originals
 from cdva.web.pictures import source_frames
 from cdva.web.shelf import Shelf
@@ -40,11 +40,14 @@ class Service:
         self._originals = originals
         self._decoders = decoders
         self._searching = threading.Semaphore(limits.workers)
+        # Apart, so that an addition does not wait behind a queue of searches.
+        self._adding = threading.Semaphore(1)
+        self.stopping = threading.Event()
 
     def match(self, upload: Upload, top: int | None, nearest: bool, with_evidence: bool) -> list[dict]:
         """Return what `cdva-match --json` would print, with references named within the library."""
         encoded = None if upload.is_descriptor else self._encode(upload)
-        with self._searching:
+        with self._turn(self._searching):
             descriptor = encoded or upload.read_descriptor(self.limits.descriptor_memory_bytes)
             query = Video(descriptor, upload.name)
             matches = self.shelf.library.search(query, top=top, nearest=nearest)
@@ -59,7 +62,7 @@ class Service:
 
     def add(self, upload: Upload, replace: bool) -> bool:
         """Check a descriptor and store it under its name. Return whether it took another's place."""
-        with self._searching:
+        with self._turn(self._adding):
             descriptor = upload.read_descriptor(self.limits.descriptor_memory_bytes)
         return self.shelf.add(upload.name, upload.data, descriptor, replace)
 
@@ -72,6 +75,13 @@ class Service:
             raise Refusal(HTTPStatus.NOT_FOUND, f"{name}: its source is out of reach")
         return found
 
+    @contextmanager
+    def _turn(self, queue: threading.Semaphore) -> Iterator[None]:
+        with queue:
+            if self.stopping.is_set():
+                raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, STOPPING)
+            yield
+
     def _encode(self, upload: Upload) -> Descriptor:
         header, tables = self.shelf.library.header, self.shelf.library.tables
         settings = Settings.for_header(header, tables) if header else Settings(tables=tables)
@@ -82,7 +92,7 @@ class Service:
 
     def _evidence(self, upload: Upload, query: Video, matches: list[Match]) -> Iterator[dict]:
         plans, sources = [], []
-        with self._searching:
+        with self._turn(self._searching):
             for match in matches:
                 reference, source = self._reach(Path(match.reference))
                 plans.append(Evidence(match, query, reference, _DETAIL))
@@ -110,14 +120,15 @@ def open_service(
     library: Library, limits: Limits, sources: Path | None = None, read_only: bool = False
 ) -> Iterator[Service]:
     """Start the decoding processes, and follow what other programs do to the library's folder."""
-    shelf, originals, stopping = Shelf(library, read_only), Originals(sources), threading.Event()
-    follower = threading.Thread(target=_follow_folder, args=(library, stopping), daemon=True)
+    shelf, originals = Shelf(library, read_only), Originals(sources)
     with open_executor(None, limits.workers, patience=limits.decoding_seconds) as decoders:
+        service = Service(shelf, originals, decoders, limits)
+        follower = threading.Thread(target=_follow_folder, args=(library, service.stopping), daemon=True)
         follower.start()
         try:
-            yield Service(shelf, originals, decoders, limits)
+            yield service
         finally:
-            stopping.set()
+            service.stopping.set()
             follower.join()
 
 
