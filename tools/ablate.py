@@ -182,8 +182,8 @@ def run(arguments: argparse.Namespace) -> None:
     shared = {"tables": arguments.tables, "device": arguments.device}
     nip = [
         Variant("nip", point, arguments.nip_backbone, sampling=sampling, **shared)
-        for sampling, points in (("histogram", POINTS), ("uniform", sorted({16, *arguments.uniform_at})))
-        for point in points
+        for sampling, points in (("histogram", arguments.histogram_at), ("uniform", arguments.uniform_at))
+        for point in sorted({16, *points})
     ]
     tnip = [
         [Variant("tnip", 16, backbone, components=components, **shared) for components in TABLE_5]
@@ -203,7 +203,8 @@ def run(arguments: argparse.Namespace) -> None:
     rows = [
         [features, v.operating_point, *study.accuracy(v, Scoring(features))]
         for features in ("scfv", "deep", "fused")
-        for v in nip[: len(POINTS)]
+        for v in nip
+        if v.sampling == "histogram"
     ]
     rows.append(["fused, re-ranked", 16, *study.accuracy(nip[0], Scoring(rerank=True))])
     print_table("Table 3: features", ["Features", "Point", *ACCURACY_COLUMNS], rows)
@@ -233,6 +234,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a folder for the descriptors")
     parser.add_argument("--copies-per-edit", type=int)
     parser.add_argument("--longest-reference", type=float, metavar="SECONDS")
+    parser.add_argument("--histogram-at", type=int, nargs="+", choices=POINTS, default=POINTS)
     parser.add_argument("--uniform-at", type=int, nargs="+", choices=POINTS, default=POINTS)
     parser.add_argument("--nip-backbone")
     parser.add_argument("--tnip-backbones", nargs="+", default=["r2plus1d-18", "r3d-18"])

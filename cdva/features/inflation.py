@@ -38,10 +38,21 @@ class _NeighbourSum(nn.Module):
         return sums.view(batch, -1, height, width, channels).permute(0, 4, 1, 2, 3)
 
 
+class _NeighbourMaximum(nn.Module):
+    """A 3x3 max pool at stride 1. Torch's own also writes out where each maximum lay, at a high cost."""
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        for axis in (3, 4):
+            source, maps, count = maps, maps.clone(), maps.shape[axis] - 1
+            maps.narrow(axis, 0, count).clamp_min_(source.narrow(axis, 1, count))
+            maps.narrow(axis, 1, count).clamp_min_(source.narrow(axis, 0, count))
+        return maps
+
+
 def inflate_resnet(resnet: Any) -> nn.Sequential:
     """Turn a timm ResNet into five stages with R3D-18's strides: 16x112x112 in, 2x7x7 out."""
     # R3D-18 does not pool here. The later layers were trained on maxima, so only the stride goes.
-    pool = nn.MaxPool3d((1, 3, 3), stride=1, padding=(0, 1, 1))
+    pool = _NeighbourMaximum()
     stem = nn.Sequential(_inflate_convolution(resnet.conv1, 1), _inflate(resnet.bn1), resnet.act1, pool)
     return nn.Sequential(stem, *map(_inflate, (resnet.layer1, resnet.layer2, resnet.layer3, resnet.layer4)))
 
