@@ -146,12 +146,12 @@ def test_a_video_matches_itself_fully_and_shows_its_replay(bikes):
 
 
 def test_a_still_is_found_as_query_and_as_reference(bikes, film):
-    still = described_still(with_banner(bikes[212]))
+    still = described_still(with_banner(bikes[143]))
     found = compare(still, film)
     assert found.relation == "contained"
-    assert found.segments[0].reference_start - 0.2 <= 212 / 25 <= found.segments[0].reference_end + 0.2
+    assert found.segments[0].reference_start - 0.2 <= 143 / 25 <= found.segments[0].reference_end + 0.2
     assert compare(film, still).relation == "contains"
-    assert compare(described_still(resized(bikes[212][15:170, 20:300])), still).match
+    assert compare(described_still(resized(bikes[143][15:170, 20:300])), still).match
 
 
 @pytest.mark.parametrize("points", [(1, 256), (64, 1), (16, 64)])

@@ -30,27 +30,28 @@ class Pair(NamedTuple):
 def excerpt(descriptor: Descriptor, start: float, end: float) -> Video:
     """Return a stretch of a descriptor as a video of its own."""
     first, last = round(start * 1000), min(round(end * 1000), descriptor.trailer.duration_ms)
-    tracks = []
+    tracks, true_steps = [], [np.empty(0, np.float32)]
     for track in (track for segment in descriptor.segments for track in segment.tracks):
         if (kept := (track.times_ms >= first) & (track.times_ms < last)).any():
-            levels = np.diff(track.pictures()[kept].astype(np.int16), axis=0, prepend=MID_GREY)
-            tracks.append(
-                Track(track.box, track.times_ms[kept] - first, np.ones(len(levels), np.uint8), levels)
-            )
+            # The first picture is given whole and exactly; its own step is put back below.
+            levels, steps = track.levels[kept], track.steps[kept]
+            levels[0], steps[0] = track.pictures()[kept][0].astype(np.int16) - MID_GREY, 1
+            tracks.append(Track(track.box, track.times_ms[kept] - first, steps, levels))
+            true_steps.append(track.steps[kept])
     keyframes = [
         replace(k, time_ms=k.time_ms - first) for k in descriptor.keyframes if first <= k.time_ms < last
     ]
     segment = Segment(0, last - first, tuple(keyframes), 0, tuple(tracks))
-    return Video(
-        Descriptor(descriptor.header, (segment,), replace(descriptor.trailer, duration_ms=last - first))
-    )
+    trailer = replace(descriptor.trailer, duration_ms=last - first if last - first > 1 else 0)
+    video = Video(Descriptor(descriptor.header, (segment,), trailer))
+    video.film.steps = np.concatenate(true_steps)
+    return video
 
 
 def still(descriptor: Descriptor, time: float) -> tuple[Video, float]:
     """Return the keyframe nearest this time as a still image, and its time."""
     time = min((k.time_ms / 1000 for k in descriptor.keyframes), key=lambda other: abs(other - time))
-    frame = excerpt(descriptor, time, time + 0.001).descriptor
-    return Video(replace(frame, trailer=replace(frame.trailer, duration_ms=0))), time
+    return excerpt(descriptor, time, time + 0.001), time
 
 
 def pairs(truth_file: Path, descriptors: Path, r: random.Random) -> Iterator[Pair]:

@@ -27,6 +27,7 @@ MIN_CENTRAL_SHARE = 0.52
 WIDE_MOTION_SHARE = 0.25
 MIN_STILL_CELLS = 60
 TOUCHING_PENALTY = 2.5
+ONE_PICTURE_ODDS = 2.0
 PROMISING_ODDS = -1.5
 # A card that only fades has less than this of its picture changed.
 CARD_NOVELTY = 0.2
@@ -50,6 +51,8 @@ def judge(
     """Return the model's inputs, and the log odds that the alignment is a copy."""
     inputs = features(alignment.evidence, alignment.line.speed, inlier_share)
     odds = _model(reference.is_still).log_odds(inputs)
+    if _is_one_picture(alignment.evidence):
+        odds = max(odds, ONE_PICTURE_ODDS)
     if _only_touches(query, reference, spans):
         odds -= TOUCHING_PENALTY
     if not is_admissible(alignment, inlier_share, query, reference, spans):
@@ -90,6 +93,12 @@ def is_admissible(
         return True
     # Two cards with different words look alike at the size of a track, but not to SIFT.
     return is_whole and (inlier_share >= CARD_INLIER_SHARE or evidence.appearance > CARD_APPEARANCE)
+
+
+def _is_one_picture(evidence: Evidence) -> bool:
+    """Say whether both show the same picture and nothing moves. There is then nothing to weigh."""
+    alike = evidence.appearance > 0.9 and evidence.agreeing_share > 0.95 and evidence.unshared < 0.02
+    return alike and evidence.most_motion < 0.002 and evidence.samples > 1
 
 
 def _is_admissible_still(evidence: Evidence, inlier_share: float) -> bool:

@@ -25,6 +25,7 @@ class Film:
         self.shapes = (
             np.array([run.shape[1:] for run in self.runs], np.int64).reshape(-1, 2).repeat(counts, axis=0)
         )
+        self.steps = np.concatenate([np.empty(0, np.float32), *(track.steps for track in tracks)])
         self.offsets = np.concatenate([[0], self.shapes.prod(axis=1).cumsum()])
         self.pixels = np.concatenate([np.empty(0, np.uint8), *(run.ravel() for run in self.runs)])
         starts = self.offsets[:-1]
@@ -85,7 +86,7 @@ class Film:
         """
         textures = np.zeros((len(indices), mask.size), np.float32)
         _resample(self.pixels, self.offsets, self.shapes, self.boxes, indices, warp, mask, taps, textures)
-        _normalise(textures, mask.ravel(), mask.shape[1])
+        _normalise(textures, self.steps[indices], mask.ravel(), mask.shape[1])
         return textures
 
 
@@ -203,12 +204,13 @@ def _smooth(textures: np.ndarray, mask: np.ndarray, stride: int, out: np.ndarray
 
 
 @kernel
-def _normalise(pictures: np.ndarray, mask: np.ndarray, stride: int) -> None:
+def _normalise(pictures: np.ndarray, steps: np.ndarray, mask: np.ndarray, stride: int) -> None:
     """Band-pass each picture and level its contrast, so that a bold caption weighs no more than its area."""
     weights = mean_weights(mask, stride)
     scratch, once, twice = np.zeros_like(mask), np.zeros_like(mask), np.zeros_like(mask)
     cells = max(mask.sum(), 1)
-    for picture in pictures:
+    for index in range(len(pictures)):
+        picture = pictures[index]
         local_mean(picture, weights, stride, scratch, once)
         local_mean(once, weights, stride, scratch, twice)
         total = np.float32(0)
@@ -217,7 +219,7 @@ def _normalise(pictures: np.ndarray, mask: np.ndarray, stride: int) -> None:
             once[cell] = picture[cell] * picture[cell]
             total += abs(picture[cell])
         local_mean(once, weights, stride, scratch, twice)
-        # The floor keeps the noise of flat areas from being raised to the level of texture.
-        floor = np.float32((0.4 * total / cells + 0.7) ** 2)
+        # The floor keeps the quantiser's noise in flat areas from being raised to the level of texture.
+        floor = np.float32((0.4 * total / cells + 0.2 + 0.5 * steps[index]) ** 2)
         for cell in range(len(mask)):
             picture[cell] /= np.sqrt(twice[cell] + floor)
