@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure the search on libraries that make_synthetic_library.py made, and print one JSON object for each.
 
-It adds one file to each library, and removes it again. The files are taken to be in the page cache.
+It adds one file to each library, and removes it again.
 """
 
 import argparse
@@ -78,8 +78,10 @@ def scan_seconds(library: Library, queries: list[Path]) -> float:
 
 def time_commands(folder: Path, queries: list[Path]) -> dict:
     summary = index_folder(folder)
-    run("cdva-match", queries[-1], folder)
-    cold = [run("cdva-match", query, folder) for query in queries[:COLD_QUERIES]]
+    cold = []
+    for query in queries[:COLD_QUERIES]:
+        run("cdva-match", query, folder)  # Brings the files into the page cache.
+        cold.append(run("cdva-match", query, folder))
     with tempfile.TemporaryDirectory() as empty:
         return {
             "files": summary.videos,
