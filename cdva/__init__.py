@@ -3,6 +3,7 @@
 Each name is imported on first use, so that a program pays only for the libraries that it needs.
 """
 
+import os
 from typing import TYPE_CHECKING
 
 from cdva.lazy import lazy_names
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from cdva.library.dedup import find_duplicates
     from cdva.library.watch import AiringEvent, WatchOptions, watch
     from cdva.matching import Match, Scoring, SharedSegment
+
+# ONNX Runtime's official builds report to their maker unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "AiringEvent",
