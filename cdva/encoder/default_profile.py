@@ -6,7 +6,7 @@ from cdva.encoder.profile import KeyframeRule, OperatingPoint, Profile, TrackSet
 from cdva.features.deep import NipFeature
 from cdva.features.extractor import SiftSettings
 
-_SIFT = SiftSettings(area=240 * 135, points=80, elements=40, grid_bits=7, gaussians=40, variances=False)
+_SIFT = SiftSettings(area=240 * 135, points=76, elements=40, grid_bits=7, gaussians=40, variances=False)
 
 DEFAULT = Profile(
     name="default",
@@ -20,7 +20,7 @@ DEFAULT = Profile(
         16: OperatingPoint(
             KeyframeRule(threshold=0.6, min_gap=0.5, moving_gap=0.9, still_gap=1.9, insets=True),
             _SIFT,
-            TrackSettings(cells=36 * 20, coarseness=0.62),
+            TrackSettings(cells=36 * 20, coarseness=0.68),
         ),
         64: OperatingPoint(
             KeyframeRule(threshold=0.5, min_gap=0.3, moving_gap=0.5, still_gap=0.9, insets=True),

@@ -27,6 +27,8 @@ MIN_CENTRAL_SHARE = 0.52
 WIDE_MOTION_SHARE = 0.25
 MIN_STILL_CELLS = 60
 TOUCHING_PENALTY = 2.5
+CHANCE_INLIER_SHARE = 0.085
+WHOLE_PICTURE_CELLS = 300
 ONE_PICTURE_ODDS = 2.0
 PROMISING_ODDS = -1.5
 # A card that only fades has less than this of its picture changed.
@@ -51,6 +53,8 @@ def judge(
     """Return the model's inputs, and the log odds that the alignment is a copy."""
     inputs = features(alignment.evidence, alignment.line.speed, inlier_share)
     odds = _model(reference.is_still).log_odds(inputs)
+    if inlier_share < CHANCE_INLIER_SHARE:
+        odds -= _chance_penalty(alignment.evidence)
     if _is_one_picture(alignment.evidence):
         odds = max(odds, ONE_PICTURE_ODDS)
     if _only_touches(query, reference, spans):
@@ -95,6 +99,14 @@ def is_admissible(
     return is_whole and (inlier_share >= CARD_INLIER_SHARE or evidence.appearance > CARD_APPEARANCE)
 
 
+def _chance_penalty(evidence: Evidence) -> float:
+    """Return the price of having no support from SIFT, which the classifier learns from too few pairs.
+
+    A large library offers endless ways to lay a small part of one picture over another, but few for the whole.
+    """
+    return 1.0 if evidence.cells >= WHOLE_PICTURE_CELLS and evidence.unshared < 0.1 else 3.5
+
+
 def _is_one_picture(evidence: Evidence) -> bool:
     """Say whether both show the same picture and nothing moves. There is then nothing to weigh."""
     alike = evidence.appearance > 0.9 and evidence.agreeing_share > 0.95 and evidence.unshared < 0.02
@@ -107,7 +119,7 @@ def _is_admissible_still(evidence: Evidence, inlier_share: float) -> bool:
     if oblique and evidence.perspective > VIEWPOINT_PERSPECTIVE:
         return False
     return inlier_share >= STILL_INLIER_SHARE or (
-        evidence.appearance > STILL_APPEARANCE and evidence.cells > 300
+        evidence.appearance > STILL_APPEARANCE and evidence.cells >= WHOLE_PICTURE_CELLS
     )
 
 

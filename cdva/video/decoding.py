@@ -1,7 +1,6 @@
 """One pass over a source: packets in, timed pictures out, faults noted."""
 
 import itertools
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from fractions import Fraction
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 import av
 
+from cdva.files import usable_cores
 from cdva.video.shortcuts import Thinner, fast_options
 from cdva.video.sources import DECODER_LIMITS, Input, describe
 from cdva.video.streams import check_stated_size, choose_stream, is_image
@@ -41,7 +41,7 @@ class Decoder:
         self._codec.options = dict(DECODER_LIMITS)
         # Frame threads only: slice threads turn off the concealment of damage, and so change the output.
         self._codec.thread_type = "FRAME"
-        self._codec.thread_count = min(threads or _usable_cores(), MAX_THREADS)
+        self._codec.thread_count = min(threads or usable_cores(), MAX_THREADS)
         self._format = self._container.format.name
         self._is_image = is_image(self._container)
         self._clock = Clock(self._container, self._stream)
@@ -227,7 +227,3 @@ class Decoder:
         if self._format.startswith("mov") and not self._source.seekable:
             return "no decodable frame; an MP4 with its index at the end cannot be read from a pipe"
         return "no decodable frame"
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
