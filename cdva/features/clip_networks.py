@@ -1,5 +1,6 @@
 """Building the 3D backbones with their weights, as stages that end in a feature map."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,7 +48,9 @@ def _from_torchvision(name: str) -> tuple[nn.Module, ClipNetwork]:
 
 def _from_pytorchvideo(name: str) -> tuple[nn.Module, ClipNetwork]:
     try:
-        from pytorchvideo.models import hub
+        # Importing it sets off torch's deprecation warnings, which a user can do nothing about.
+        with warnings.catch_warnings(category=FutureWarning, action="ignore"):
+            from pytorchvideo.models import hub
     except ImportError as error:
         raise ModelError(f"{name} needs pytorchvideo: pip install 'cdva[pytorchvideo]'") from error
 
