@@ -37,6 +37,12 @@ def test_a_match_exits_with_0_and_none_with_1(run, folder):
     assert (nearest.returncode, len(pairs(nearest))) == (1, 3)
 
 
+def test_the_papers_switches_are_refused_for_the_default_profile(run, folder):
+    result = run("cdva-match", "q/copy.cdva", "db", "--rerank", cwd=folder)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "need the nip or the tnip profile" in result.stderr
+
+
 def test_bad_queries_and_damaged_descriptors_cost_one_line_each(run, folder):
     (folder / "q" / "bad.cdva").write_text("not a descriptor")
     (folder / "db" / "empty.cdva").touch()

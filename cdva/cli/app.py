@@ -1,6 +1,8 @@
 """The entry points: `cdva`, `cdva-encode` and `cdva-match`."""
 
+import gc
 import logging
+import os
 import sys
 from collections.abc import Callable
 
@@ -26,6 +28,8 @@ class _Warnings(logging.Handler):
 
 
 def _run(*commands: Callable[..., None]) -> None:
+    # Importing makes many objects and no garbage; collecting it all the time slows the start by a tenth.
+    gc.set_threshold(50_000)
     # Plain help, because importing Rich would double the start-up time.
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     if len(commands) > 1:
@@ -42,6 +46,14 @@ def _run(*commands: Callable[..., None]) -> None:
     except OSError as error:
         warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(ERROR_STATUS)
+    finally:
+        gc.freeze()  # Spares the interpreter a last search through numba's objects.
+
+
+def _run_on_small_matrices(command: Callable[..., None]) -> None:
+    """BLAS's threads cannot help these commands, and they spin while the libraries load."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _run(command)
 
 
 def main() -> None:
@@ -49,8 +61,8 @@ def main() -> None:
 
 
 def encode_main() -> None:
-    _run(encode)
+    _run_on_small_matrices(encode)
 
 
 def match_main() -> None:
-    _run(match)
+    _run_on_small_matrices(match)

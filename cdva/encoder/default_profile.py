@@ -6,11 +6,11 @@ from cdva.encoder.profile import KeyframeRule, OperatingPoint, Profile, TrackSet
 from cdva.features.deep import NipFeature
 from cdva.features.extractor import SiftSettings
 
-_SIFT = SiftSettings(area=240 * 135, points=76, elements=40, grid_bits=7, gaussians=40, variances=False)
+_SIFT = SiftSettings(area=176 * 99, points=76, elements=40, grid_bits=7, gaussians=40, variances=False)
 
 DEFAULT = Profile(
     name="default",
-    deep=NipFeature("mobilenetv3_large_100.ra_in1k", size=(192, 192), rotations=1),
+    deep=NipFeature("mobilenetv3_large_100.ra_in1k", size=(160, 160), rotations=1),
     operating_points={
         1: OperatingPoint(
             KeyframeRule(threshold=0.9, min_gap=0.7, moving_gap=1.3, still_gap=2.5),

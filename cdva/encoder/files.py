@@ -66,7 +66,8 @@ def is_replaceable(target: Path) -> bool:
 def _encode_into(
     output: BinaryIO, source: VideoSource, settings: Settings, threads: int | None, progress: Progress | None
 ) -> Trailer:
-    extraction_threads = min(threads or usable_cores(), MAX_EXTRACTION_THREADS)
+    # One core is left to the decoder and the sampling.
+    extraction_threads = min(max((threads or usable_cores()) - 1, 1), MAX_EXTRACTION_THREADS)
     described: set[bool] = set()
     with (
         open_video(source, threads=threads) as video,

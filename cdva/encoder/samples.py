@@ -1,6 +1,7 @@
 """The cheap look that the encoder takes at every sampled frame."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -47,10 +48,16 @@ def histogram_distance(a: np.ndarray, b: np.ndarray) -> float:
 
 def _thumbnail(grey: np.ndarray, cells: int) -> np.ndarray:
     columns, rows = size_with_area(grey.shape[1], grey.shape[0], cells, MAX_TRACK_SIDE)
-    doubled = cv2.resize(grey.astype(np.float32), (2 * columns, 2 * rows), interpolation=cv2.INTER_AREA)
+    return _shrinker(grey.shape[0], rows) @ grey.astype(np.float32) @ _shrinker(grey.shape[1], columns).T
+
+
+@lru_cache(maxsize=64)
+def _shrinker(length: int, cells: int) -> np.ndarray:
+    """Return the matrix that shrinks one axis. Two products are far quicker than resizing and blurring."""
+    doubled = cv2.resize(np.eye(length, dtype=np.float32), (length, 2 * cells), interpolation=cv2.INTER_AREA)
     # Plain averaging aliases, and a copy's cells do not fall where the original's do.
-    smooth = cv2.GaussianBlur(doubled, (3, 3), 0.7, borderType=cv2.BORDER_REPLICATE)
-    return cv2.resize(smooth, (columns, rows), interpolation=cv2.INTER_AREA)
+    smooth = cv2.GaussianBlur(doubled, (1, 3), 0.7, borderType=cv2.BORDER_REPLICATE)
+    return (smooth[::2] + smooth[1::2]) / 2
 
 
 def render(frame: Frame, box: Box, area: int) -> np.ndarray:

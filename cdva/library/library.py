@@ -182,6 +182,8 @@ class Library:
             require_same_model(
                 query.descriptor.header.model, query.name, snapshot.header.model, str(self.path)
             )
+        if scoring != DEFAULT_SCORING and query.descriptor.header.model.profile == "default":
+            raise CdvaError(f"{query.name}: --features and --rerank need the nip or the tnip profile")
         wanted = (top or NEAREST_BY_DEFAULT) if nearest else 0
         search = Search(snapshot, query, scoring, spread)
         if exhaustive or wanted >= len(snapshot.names):

@@ -17,6 +17,7 @@ from cdva.video.timeline import Clock, Coverage
 MAX_BAD_PACKETS = 3000
 MAX_FAILED_READS = 100
 MAX_THREADS = 16
+LARGE_PICTURE = 800_000
 
 _LONGEST_PACKET_OVERHEAD = 4096
 _JPEG_STREAM_SUFFIXES = (".mjpeg", ".mjpg")
@@ -41,7 +42,10 @@ class Decoder:
         self._codec.options = dict(DECODER_LIMITS)
         # Frame threads only: slice threads turn off the concealment of damage, and so change the output.
         self._codec.thread_type = "FRAME"
-        self._codec.thread_count = min(threads or usable_cores(), MAX_THREADS)
+        # Large frames wait long for one another, so it takes twice as many threads to keep the cores busy.
+        cores = threads or usable_cores()
+        is_large = self._codec.width * self._codec.height > LARGE_PICTURE
+        self._codec.thread_count = min(2 * cores if cores > 1 and is_large else cores, MAX_THREADS)
         self._format = self._container.format.name
         self._is_image = is_image(self._container)
         self._clock = Clock(self._container, self._stream)

@@ -15,7 +15,7 @@ from cdva.video.sources import Input, make_input
 def open_video(source: str | os.PathLike[str] | BinaryIO, threads: int | None = None) -> "Video":
     """Open a local file, or a binary file object from its present position. Raises VideoError.
 
-    `threads` is the number of decoding threads, by default one for each core. A file object is left open.
+    `threads` is the number of cores to decode on, by default all. A file object is left open.
     """
     return Video(make_input(source), threads)
 
