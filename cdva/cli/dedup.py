@@ -8,8 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cdva.cli.console import ERROR_STATUS, print_json, printable, progress_bar, warn
-from cdva.cli.encode import SchedulerOption, WorkersOption
-from cdva.cli.options import JsonOption
+from cdva.cli.options import (
+    CsvOption,
+    JsonOption,
+    ReportOption,
+    SchedulerOption,
+    SourcesOption,
+    WorkersOption,
+)
 from cdva.cli.tables import print_matches
 
 if TYPE_CHECKING:
@@ -19,14 +25,9 @@ if TYPE_CHECKING:
 def dedup(
     db: Annotated[Path, typer.Argument(metavar="DB", help="A folder of descriptors.")],
     json: JsonOption = False,
-    report: Annotated[Path | None, typer.Option(dir_okay=False, help="Also write an HTML report.")] = None,
-    csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Also write a CSV table.")] = None,
-    sources: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True, file_okay=False, help="A folder with the videos, for the report's pictures."
-        ),
-    ] = None,
+    report: ReportOption = None,
+    csv: CsvOption = None,
+    sources: SourcesOption = None,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:

@@ -13,20 +13,14 @@ from cdva.cli.options import (
     OperatingPointOption,
     ProfileOption,
     SamplingOption,
+    SchedulerOption,
     TablesOption,
     WeightsOption,
+    WorkersOption,
 )
 
 if TYPE_CHECKING:
     from cdva.library.batch import Summary
-
-WorkersOption = Annotated[
-    int | None, typer.Option("--workers", min=1, help="How many cores to use.  [default: all]")
-]
-SchedulerOption = Annotated[
-    str | None,
-    typer.Option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
-]
 
 
 def encode(

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from cdva.cli.console import ERROR_STATUS, print_json, printable, progress_bar, warn
-from cdva.cli.encode import SchedulerOption, WorkersOption
-from cdva.cli.options import JsonOption
+from cdva.cli.options import JsonOption, SchedulerOption, WorkersOption
 
 
 def index(

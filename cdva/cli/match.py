@@ -10,8 +10,15 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 import typer
 
 from cdva.cli.console import ERROR_STATUS, print_json, progress_bar, warn
-from cdva.cli.encode import SchedulerOption, WorkersOption
-from cdva.cli.options import JsonOption, TablesOption
+from cdva.cli.options import (
+    CsvOption,
+    JsonOption,
+    ReportOption,
+    SchedulerOption,
+    SourcesOption,
+    TablesOption,
+    WorkersOption,
+)
 from cdva.cli.tables import print_matches
 from cdva.errors import CdvaError
 
@@ -32,14 +39,9 @@ def match(
     json: JsonOption = False,
     top: Annotated[int | None, typer.Option(min=1, help="At most this many results a query.")] = None,
     nearest: Annotated[bool, typer.Option("--all", help="Add the nearest videos that are no match.")] = False,
-    report: Annotated[Path | None, typer.Option(dir_okay=False, help="Also write an HTML report.")] = None,
-    csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Also write a CSV table.")] = None,
-    sources: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True, file_okay=False, help="A folder with the videos, for the report's pictures."
-        ),
-    ] = None,
+    report: ReportOption = None,
+    csv: CsvOption = None,
+    sources: SourcesOption = None,
     exhaustive: Annotated[
         bool, typer.Option("--exhaustive", help="Compare with every descriptor, in place of a shortlist.")
     ] = False,

@@ -25,3 +25,20 @@ WeightsOption = Annotated[
     Path | None, typer.Option("--weights", help="The backbone's weights, in place of a download.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+WorkersOption = Annotated[
+    int | None, typer.Option("--workers", min=1, help="How many cores to use.  [default: all]")
+]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+]
+ReportOption = Annotated[
+    Path | None, typer.Option("--report", dir_okay=False, help="Also write an HTML report.")
+]
+CsvOption = Annotated[Path | None, typer.Option("--csv", dir_okay=False, help="Also write a CSV table.")]
+SourcesOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--sources", exists=True, file_okay=False, help="A folder with the videos, for the report's pictures."
+    ),
+]

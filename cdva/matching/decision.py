@@ -102,7 +102,7 @@ def is_admissible(
 def _chance_penalty(evidence: Evidence) -> float:
     """Return the price of having no support from SIFT, which the classifier learns from too few pairs.
 
-    A large library offers endless ways to lay a small part of one picture over another, but few for the whole.
+    A large library offers endless ways to lay part of one picture over another, but few for the whole.
     """
     return 1.0 if evidence.cells >= WHOLE_PICTURE_CELLS and evidence.unshared < 0.1 else 3.5
 
