@@ -12,6 +12,7 @@ from cdva.matching.overlay import cosines
 # A run ends once this many disagreeing pictures outweigh what followed them.
 PATIENCE = 7.0
 SOFT_END = 5
+NEAR_CUT = 3
 # From this correlation on, changes are known to agree in this copy, and their disagreeing counts.
 TELLING_CHANGE = 0.35
 
@@ -57,16 +58,16 @@ class Usual:
 def gains(run: Aligned, usual: Usual) -> np.ndarray:
     """Return for each picture how much it speaks for the copy going on, from -1 to 1."""
     votes = ((run.appearance / usual.appearance - 0.5) / 0.3).clip(-1, 1)
-    steadiness = _steadiness(run.theirs)
+    steadiness = np.stack([_steadiness(run.ours), _steadiness(run.theirs)])
     # Fast motion blurs the agreement of fine detail, as the two videos' samples fall at other moments.
-    pace = ((0.75 - np.maximum(_steadiness(run.ours), steadiness)) / 0.3).clip(0, 1)
+    pace = ((0.75 - steadiness.max(axis=0)) / 0.3).clip(0, 1)
     if pace.any():
         coarse = cosines(*smoothed(smoothed(np.stack([run.ours, run.theirs]), run.mask), run.mask))
         votes += pace * np.maximum(((coarse / usual.appearance - 0.4) / 0.3).clip(-1, 1) - votes, 0)
     if usual.moves:
         # A fixed camera looks the same after a cut; only what moves shows that the copy has ended.
         change, moving = _changes(run.ours, run.theirs, votes > 0)
-        moving *= ((steadiness - 0.5) / 0.25).clip(0, 1)
+        moving *= ((steadiness.min(axis=0) - 0.5) / 0.25).clip(0, 1)
         votes = np.minimum(votes, 1 + moving * ((3 * change / usual.change - 1.2).clip(-1, 1) - 1))
     votes[run.blank] = 0.05
     votes[~run.inside] = -PATIENCE
@@ -83,6 +84,12 @@ def reach(votes: np.ndarray) -> int:
     totals = np.concatenate([[0], votes.cumsum()])
     lost = np.flatnonzero(np.maximum.accumulate(totals) - totals >= PATIENCE)
     return int(totals[: lost[0] if len(lost) else None].argmax())
+
+
+def to_the_cut(resembling: np.ndarray) -> int:
+    """Return how many of the pictures after a run's end still resemble the copy, if a cut soon follows."""
+    count = int(resembling[: NEAR_CUT + 1].cumprod().sum())
+    return count if count <= NEAR_CUT else 0
 
 
 def with_soft_ends(run: Aligned, first: int, last: int) -> slice:

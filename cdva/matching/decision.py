@@ -27,6 +27,8 @@ MIN_CENTRAL_SHARE = 0.52
 WIDE_MOTION_SHARE = 0.25
 MIN_STILL_CELLS = 60
 TOUCHING_PENALTY = 2.5
+DRIFT_REGULARITY = 0.4
+DRIFT_MOTION = 0.01
 CHANCE_INLIER_SHARE = 0.085
 WHOLE_PICTURE_CELLS = 300
 ONE_PICTURE_ODDS = 2.0
@@ -82,6 +84,8 @@ def is_admissible(
     needed = MIN_CENTRAL_SHARE if evidence.confirming_share < WIDE_MOTION_SHARE else MIN_CENTRAL_SHARE / 2
     if evidence.central_share < needed or (evidence.cells < MIN_STILL_CELLS and not moving):
         return False
+    if _is_drift(evidence):
+        return False
     lengths = [end - start for start, end in spans]
     is_whole = any(
         length >= WHOLE_SHARE * (video.content_span[1] - video.content_span[0])
@@ -99,6 +103,12 @@ def is_admissible(
     return is_whole and (inlier_share >= CARD_INLIER_SHARE or evidence.appearance > CARD_APPEARANCE)
 
 
+def _is_drift(evidence: Evidence) -> bool:
+    """Say whether both change more steadily than alike, and fit only under perspective: a slow flight."""
+    steady = evidence.least_regularity > max(evidence.change, DRIFT_REGULARITY)
+    return steady and evidence.least_motion < DRIFT_MOTION and evidence.perspective > VIEWPOINT_PERSPECTIVE
+
+
 def _chance_penalty(evidence: Evidence) -> float:
     """Return the price of having no support from SIFT, which the classifier learns from too few pairs.
 
@@ -110,7 +120,9 @@ def _chance_penalty(evidence: Evidence) -> float:
 def _is_one_picture(evidence: Evidence) -> bool:
     """Say whether both show the same picture and nothing moves. There is then nothing to weigh."""
     alike = evidence.appearance > 0.9 and evidence.agreeing_share > 0.95 and evidence.unshared < 0.02
-    return alike and evidence.most_motion < 0.002 and evidence.samples > 1
+    # A slow flight also seems to stand still, but its two moments fit only under perspective.
+    flat = evidence.perspective <= VIEWPOINT_PERSPECTIVE
+    return alike and flat and evidence.most_motion < 0.002 and evidence.samples > 1
 
 
 def _is_admissible_still(evidence: Evidence, inlier_share: float) -> bool:

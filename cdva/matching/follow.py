@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdva.matching.agreement import PATIENCE, Aligned, Usual, gains, reach, still_gains, with_soft_ends
+from cdva.matching.agreement import (
+    PATIENCE,
+    Aligned,
+    Usual,
+    gains,
+    reach,
+    still_gains,
+    to_the_cut,
+    with_soft_ends,
+)
 from cdva.matching.evidence import Evidence, Tally
 from cdva.matching.lines import Line, best_line, fit_line
 from cdva.matching.overlay import MIN_CELLS, Overlay, cosines
@@ -98,7 +107,10 @@ class Walk:
         self._usual = Usual.of(run, slice(max(centre - known, 0), centre + known + 1))
         votes = self._gains(run)
         first, last = centre - reach(votes[:centre][::-1]), centre + reach(votes[centre + 1 :])
-        return (run, first, last) if votes[first : last + 1].sum() > 0 else (run, 0, -1)
+        if votes[first : last + 1].sum() <= 0:
+            return run, 0, -1
+        resembling = (run.appearance > 0.45 * self._usual.appearance) & run.inside & (not self._still)
+        return run, first - to_the_cut(resembling[:first][::-1]), last + to_the_cut(resembling[last + 1 :])
 
     def _around(self, seconds: float) -> np.ndarray:
         return self.ours.between(self.line.query_time - seconds, self.line.query_time + seconds)

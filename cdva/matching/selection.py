@@ -68,7 +68,8 @@ def _hull(span: Span, other: Span) -> Span:
 
 def _merit(found: Found) -> float:
     evidence = found.alignment.evidence
-    return evidence.samples * (evidence.appearance + max(evidence.change, 0)) ** 2
+    length = found.alignment.last - found.alignment.first + 1
+    return length * (evidence.appearance + max(evidence.change, 0)) ** 2
 
 
 def _stands_beside(candidate: Found, rival: Found) -> bool:
