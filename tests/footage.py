@@ -78,8 +78,8 @@ def write_video(
     }.get(codec, {"b": "2M"})
     with av.open(f"file:{os.fspath(path)}", "w", format, container_options=container_options) as container:
         stream = container.add_stream(codec, rate, defaults | (options or {}))
-        stream.height, stream.width = first.shape[:2]
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.height, stream.codec_context.width = first.shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         stream.codec_context.thread_count = 1
         stream.codec_context.time_base = time_base = 1 / rate if times is None else Fraction(1, 1000)
         if prepare:

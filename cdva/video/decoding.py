@@ -11,7 +11,7 @@ import av
 from cdva.files import usable_cores
 from cdva.video.shortcuts import Thinner, fast_options
 from cdva.video.sources import DECODER_LIMITS, Input, describe
-from cdva.video.streams import check_stated_size, choose_stream, is_image
+from cdva.video.streams import as_fraction, check_stated_size, choose_stream, is_image
 from cdva.video.timeline import Clock, Coverage
 
 MAX_BAD_PACKETS = 3000
@@ -49,7 +49,7 @@ class Decoder:
         self._format = self._container.format.name
         self._is_image = is_image(self._container)
         self._clock = Clock(self._container, self._stream)
-        self._pixel_aspect = self._stream.sample_aspect_ratio
+        self._pixel_aspect = as_fraction(self._stream.sample_aspect_ratio)
         self._size: tuple[int, int] | None = None
         self._bad_packets = 0
         self._count = 0
@@ -215,7 +215,7 @@ class Decoder:
         # The container's ratio overrides the codec's, but speaks only of the first picture size.
         size = picture.width, picture.height
         if self._size not in (None, size):
-            self._pixel_aspect = self._codec.sample_aspect_ratio
+            self._pixel_aspect = as_fraction(self._codec.sample_aspect_ratio)
         self._size = size
         return self._pixel_aspect or Fraction(1)
 

@@ -16,6 +16,7 @@ from cdva.video.decoding import Decoded
 from cdva.video.picture import Frame
 from cdva.video.reader import Video
 from cdva.video.sources import Input, Pipe, describe, label_of, make_input, open_path
+from cdva.video.streams import stated_rate
 
 StreamSource = str | os.PathLike[str] | BinaryIO
 
@@ -61,8 +62,7 @@ class LiveVideo(Video):
 
     @property
     def frame_rate(self) -> Fraction | None:
-        stream = self._decoder._stream
-        return stream.guessed_rate or stream.average_rate
+        return stated_rate(self._decoder._stream)
 
     @property
     def is_broadcast(self) -> bool:

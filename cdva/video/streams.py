@@ -1,6 +1,8 @@
 """Which stream of a container is the video, and whether it can be read."""
 
 from contextlib import suppress
+from fractions import Fraction
+from typing import Protocol
 
 import av
 from av.container import InputContainer
@@ -12,6 +14,25 @@ from cdva.video.sources import MAX_PIXELS, Input
 _TEXT_CODECS = frozenset({"ansi", "bintext", "xbin", "idf"})
 _STILL_BRANDS = frozenset({"avif", "heic", "heix", "mif1"})
 _PNG_SIGNATURE = b"\x89PNG"
+
+
+class _Ratio(Protocol):
+    @property
+    def numerator(self) -> int: ...
+
+    @property
+    def denominator(self) -> int: ...
+
+
+def as_fraction(ratio: _Ratio | None) -> Fraction | None:
+    """Return a stated ratio, or None. PyAV 19 has a type of its own, in which an unknown one has a zero."""
+    if ratio is None or not ratio.numerator or not ratio.denominator:
+        return None
+    return Fraction(ratio.numerator, ratio.denominator)
+
+
+def stated_rate(stream: VideoStream) -> Fraction | None:
+    return as_fraction(stream.guessed_rate) or as_fraction(stream.average_rate)
 
 
 def choose_stream(container: InputContainer, source: Input) -> VideoStream:

@@ -10,6 +10,8 @@ from av.container import InputContainer
 from av.format import Flags
 from av.video.stream import VideoStream
 
+from cdva.video.streams import as_fraction, stated_rate
+
 # In a broadcast format a longer leap is a splice. The ffmpeg command draws the line at the same place.
 LONGEST_BROADCAST_HOLD = 10.0
 _LONGEST_JITTER = 0.5
@@ -27,14 +29,15 @@ class Clock:
     """
 
     def __init__(self, container: InputContainer, stream: VideoStream) -> None:
-        assert stream.time_base is not None
-        self._numerator, self._denominator = stream.time_base.as_integer_ratio()
+        time_base = as_fraction(stream.time_base)
+        assert time_base is not None
+        self._numerator, self._denominator = time_base.as_integer_ratio()
         flags = Flags(container.format.flags)
         self.may_leap = bool(flags & Flags.ts_discont)
         self.untimed = bool(flags & Flags.no_timestamps)
         self.decoding_order_only = self.untimed or container.format.name == "avi"
         self.spliced = False
-        rate = stream.guessed_rate or stream.average_rate or _DEFAULT_RATE
+        rate = stated_rate(stream) or _DEFAULT_RATE
         self._duration = max(1, self.ticks(1 / (rate if rate < _PLACEHOLDER_RATE else _DEFAULT_RATE)))
         self._shift = 0
         self._last_dts: int | None = None
