@@ -51,13 +51,16 @@ def assemble(
     head: bytes | None = None,
     head_end: bytes = b"",
     trailer_end: bytes = b"",
+    spans_ms: tuple[tuple[int, int], ...] = BASE.trailer.spans_ms,
     **entry_changes: int,
 ) -> bytes:
     """Frame the parts with good checksums, whatever they hold. `head` is the head's payload."""
     head = head or payload_of(pack_head(head_of(BASE.segments[0], payloads)), SEGMENT_TAG)
     segment = frame_segment(pack_chunk(SEGMENT_TAG, head + head_end), payloads)
     entry = DirectoryEntry(0, BASE.trailer.duration_ms, len(header), len(segment))._replace(**entry_changes)
-    fields = payload_of(pack_trailer(BASE.trailer, [entry]), TRAILER_TAG)[:-POINTER_BYTES]
+    fields = payload_of(pack_trailer(replace(BASE.trailer, spans_ms=spans_ms), [entry]), TRAILER_TAG)[
+        :-POINTER_BYTES
+    ]
     return header + segment + frame_trailer(fields + trailer_end)
 
 
@@ -234,7 +237,18 @@ def faulty() -> Iterator[tuple[str, str, str, bytes]]:
         "empty-box": ("box is empty", with_head(1, 0, 1, 512, 0, 512, 0, 320, 180, 0, 0)),
         "negative-time": ("keyframe's time is -1", with_head(1, 0, 1, *view, 1, 0)),
         "block-type-twice": ("two blocks", with_head(0, 2, 9, 0, 9, 0)),
-        "features-without-keyframes": ("no keyframes", with_head(0, 1, GLOBAL, 0)),
+        "features-without-keyframes": (
+            "no keyframes",
+            assemble(
+                payloads={GLOBAL: b"\0"}, head=pack_numbers(0, BASE.trailer.duration_ms, 0, 1, GLOBAL, 1)
+            ),
+        ),
+        "time-too-late": ("keyframe's time", with_head(1, 0, 1, *view, 2 * (limits.MAX_TIME_MS + 1), 0)),
+        "spans-out-of-order": ("a start time", assemble(spans_ms=((1000, 1500), (0, 500)))),
+        "load-too-large": (
+            "load",
+            with_block(TRACK, one_track + pack_numbers(1025, 128, 128) + bytes(17_000)),
+        ),
         "too-many-points": ("count of points", with_block(LOCAL, pack_numbers(6, 40, 4097, 0, 0, 0))),
         "too-many-elements": ("count of elements", with_block(LOCAL, pack_numbers(6, 129, 0, 0, 0, 0))),
         "track-too-wide": ("track's width", with_block(TRACK, one_track + pack_numbers(1, 1, 129, 0))),

@@ -3,9 +3,11 @@
 import io
 from typing import BinaryIO
 
+from cdva.codec.limits import MAX_SEGMENTS
 from cdva.codec.metadata import DirectoryEntry, pack_header, pack_trailer, parse_header, parse_trailer
 from cdva.codec.segment import encode_segment, parse_head
 from cdva.descriptor import Descriptor, Header, Trailer
+from cdva.errors import CdvaError
 
 
 class StreamWriter:
@@ -25,6 +27,8 @@ class StreamWriter:
 
     def write(self, segment_bytes: bytes) -> None:
         """Append what `encode_segment` returned."""
+        if len(self._directory) == MAX_SEGMENTS:
+            raise CdvaError(f"a descriptor holds at most {MAX_SEGMENTS:,} segments; split the stream")
         head = parse_head(segment_bytes)
         self._directory.append(DirectoryEntry(head.start_ms, head.end_ms, self.size, len(segment_bytes)))
         self._append(segment_bytes)
