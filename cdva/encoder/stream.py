@@ -26,23 +26,25 @@ BACKLOG = 12
 class StreamEncoder:
     """Encodes frames into `output`, which need not be seekable. Use it in a `with` block.
 
-    `listener` is told of each sample and its keyframes, in order, as soon as they are extracted.
-    The bytes do not depend on `threads`.
+    `listener` is told of each sample and its keyframes, in order, as soon as they are extracted. With no
+    `output` that is all, and nothing is coded. The bytes do not depend on `threads`.
     """
 
     def __init__(
-        self, output: BinaryIO, settings: Settings, threads: int = 1, listener: Listener | None = None
+        self, output: BinaryIO | None, settings: Settings, threads: int = 1, listener: Listener | None = None
     ) -> None:
         self.profile, self.point = settings.resolved_profile(), settings.point()
         self._extractor = settings.extractor()
         header = settings.header()
-        self._rate = RateController(
-            StreamWriter(output, header),
-            header.model,
-            settings.operating_point,
-            self.point.track.coarseness,
-            self.profile.rate_control,
-        )
+        self._rate = None
+        if output is not None:
+            self._rate = RateController(
+                StreamWriter(output, header),
+                header.model,
+                settings.operating_point,
+                self.point.track.coarseness,
+                self.profile.rate_control,
+            )
         self._sampler = make_sampler(self.profile, self.point)
         self._segmenter = Segmenter(self.profile)
         self._listener = listener
@@ -69,8 +71,9 @@ class StreamEncoder:
     def finish(self, trailer: Trailer) -> None:
         self._submit(self._sampler.finish(trailer.duration_ms))
         self._drain(0)
-        last = self._segmenter.close(max(trailer.duration_ms, self._segmenter.open.end_ms))
-        self._rate.finish(last, trailer)
+        if self._rate:
+            last = self._segmenter.close(max(trailer.duration_ms, self._segmenter.open.end_ms))
+            self._rate.finish(last, trailer)
 
     def _submit(self, taken: Iterable[Taken]) -> None:
         for sample, views in taken:
@@ -92,5 +95,5 @@ class StreamEncoder:
             keyframes = [job.result() for job in jobs]
             if self._listener:
                 self._listener(sample, keyframes)
-            if closed := self._segmenter.push(sample, keyframes):
+            if self._rate and (closed := self._segmenter.push(sample, keyframes)):
                 self._rate.add(closed)

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -98,7 +98,7 @@ def watch(
     interval, threads = settings.resolved_profile().sample_interval, min(usable_cores(), MAX_DECODING_THREADS)
     failure, started = None, False
     with (
-        _kept_file(options.keep, library) as output,
+        _new_file(options.keep, library) if options.keep else nullcontext() as output,
         StreamEncoder(output, settings, 1, lambda *sample: extracted.append(sample)) as encoder,
         Feed(source, interval, options.timeout, options.retry_for, threads) as feed,
     ):
@@ -130,14 +130,11 @@ def _settings_for(library: Library) -> Settings:
         return Settings.for_header(file.header, library.tables)
 
 
-@contextmanager
-def _kept_file(path: Path | None, library: Library) -> Iterator[BinaryIO]:
+def _new_file(path: Path, library: Library) -> BinaryIO:
     """Written in place rather than renamed at the end, so that a killed process leaves it to be recovered."""
-    if path and path.resolve().is_relative_to(library.path.resolve()):
+    if path.resolve().is_relative_to(library.path.resolve()):
         raise CdvaError(f"{path}: lies in the library, which would then hold the stream itself")
-    if path and os.path.lexists(path):
+    if os.path.lexists(path):
         raise CdvaError(f"{path}: exists and will not be overwritten; remove it or choose another name")
-    if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "xb") if path else open(os.devnull, "wb") as file:
-        yield file
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return open(path, "xb")
