@@ -22,6 +22,35 @@ def keyframe(picture):
     return Keyframe(0, Box(), picture.shape[1::-1], scfv, None, features)
 
 
+@pytest.mark.parametrize("size", [(176, 99), (135, 240), (640, 360)])
+def test_sift_agrees_with_opencv(picture, size):
+    grey = cv2.resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
+    grey = cv2.normalize(grey, None, 0, 255, cv2.NORM_MINMAX)
+    ours = sift.detect(grey, 100)
+    peer = cv2.SIFT.create(contrastThreshold=0.008, enable_precise_upscale=True)
+    points, vectors = peer.detectAndCompute(grey, None)
+    x, y, diameters, degrees = np.array([(*point.pt, point.size, point.angle) for point in points]).T
+    sigmas = ours.sigmas[:, None]
+    distances = (
+        np.linalg.norm((ours.positions * size - 0.5)[:, None] - np.column_stack([x, y]), axis=2) / sigmas
+    )
+    turns = np.abs((ours.angles[:, None] - degrees / 360 + 0.5) % 1 - 0.5)
+    errors = distances + np.abs(np.log(diameters / 2 / sigmas)) + 10 * turns
+    cosines = np.vecdot(
+        ours.vectors, np.sqrt(vectors / vectors.sum(axis=1, keepdims=True))[errors.argmin(axis=1)]
+    )
+    assert len(cosines) == 100
+    assert np.mean((errors.min(axis=1) < 0.2) & (cosines > 0.98)) > 0.9
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 2048), (2048, 6), (11, 11), (99, 176)])
+def test_sift_takes_any_shape_and_finds_nothing_in_a_flat_picture(shape):
+    assert sift.detect(np.full(shape, 90, np.uint8), 50).vectors.shape == (0, 128)
+    points = sift.detect(np.random.default_rng(0).integers(0, 256, shape, np.uint8), 50)
+    assert ((points.positions > 0) & (points.positions < 1)).all()
+    assert np.linalg.norm(points.vectors, axis=1) == pytest.approx(1, abs=1e-4)
+
+
 def test_mirroring_negates_the_odd_elements(picture):
     tables = Settings().extractor().sift_tables
     vectors = sift.detect(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 50).vectors

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cdva.compiled import kernel
 from cdva.descriptor import Box
-from cdva.matching.bits import kernel
 
 MIN_STEP = 6
 CANDIDATE_LINES = 7

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdva.compiled import kernel
 from cdva.descriptor import GAUSSIANS, Keyframe, Model
-from cdva.matching.bits import kernel, pack_words, popcount
+from cdva.matching.bits import pack_words, popcount
 
 CODE_BITS = 512
 CODE_BYTES = CODE_BITS // 8

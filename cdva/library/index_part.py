@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdva.compiled import kernel
 from cdva.descriptor import GAUSSIANS
 from cdva.files import atomic_write
 from cdva.library.index_keys import CODE_BYTES, WORD_BITS, Keys
-from cdva.matching.bits import kernel, popcount
+from cdva.matching.bits import popcount
 
 PART_SUFFIX = ".part"
 # A word is found only if its prefix differs from the query's in at most this many bits.

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+from cdva.compiled import kernel
 
 
 @intrinsic

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cdva.compiled import kernel
 from cdva.descriptor import BOX_UNITS, Track
-from cdva.matching.bits import kernel
 
 # Grey levels between the darkest and the brightest cell, up to which a picture is blank.
 BLANK_RANGE = 5

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdva.compiled import kernel
 from cdva.descriptor import ANGLE_LEVELS, BOX_UNITS, SCALE_LEVELS_PER_OCTAVE, Keyframe
-from cdva.matching.bits import kernel, pack_words, popcount
+from cdva.matching.bits import pack_words, popcount
 
 # A nearest neighbour counts if it differs by at most this much an element; chance gives about 0.9.
 MAX_DISTANCE = 0.5

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from cdva.matching.bits import kernel
+from cdva.compiled import kernel
 
 # Changes are taken between pictures this many samples apart.
 CHANGE_LAG = 2

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cdva.matching.bits import kernel
+from cdva.compiled import kernel
 from cdva.matching.film import Film, local_mean, mean_weights
 
 MIN_CELLS = 20

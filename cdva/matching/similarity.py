@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cdva.compiled import kernel
 from cdva.descriptor import GAUSSIANS, Keyframe, Model
-from cdva.matching.bits import kernel, pack_words, popcount
+from cdva.matching.bits import pack_words, popcount
 
 # What a shared Gaussian adds, by the Hamming distance of its words. Chance gives about 16.
 WORD_SCORES = (np.maximum(1 - np.arange(33) / 16, 0) ** 3).astype(np.float32)
