@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 from libraries import black, copy_of, fill, film, joined, names, noise, save
-from synthetic_descriptors import make_descriptor
+from synthetic_descriptors import change, make_descriptor
 
 from cdva import CdvaError, Library
 from cdva.codec import DescriptorFile, dumps
@@ -219,6 +219,18 @@ def test_a_paper_profile_is_scanned_in_full(tmp_path):
     results = library.search(descriptors[7], nearest=True)
     assert names(results[:1]) == ["7"]
     assert results == library.search(descriptors[7], nearest=True, exhaustive=True)
+
+
+def test_a_look_alike_with_a_higher_paper_score_does_not_push_out_a_match(tmp_path):
+    def as_nip(descriptor):
+        return change(descriptor, "header.model.profile", lambda _: "nip")
+
+    query = as_nip(copy_of(1))
+    save(tmp_path / "copy.cdva", as_nip(film(1)))
+    save(tmp_path / "look-alike.cdva", change(query, "segments.0.tracks", lambda _: ()))
+    library = Library(tmp_path)
+    assert [result.match for result in library.search(query, nearest=True)] == [False, True]
+    assert names(library.search(query, nearest=True, top=1)) == ["copy"]
 
 
 def test_a_descriptor_is_known_by_its_content_and_a_bad_query_by_its_error(db, tmp_path):

@@ -193,8 +193,9 @@ class Library:
             if snapshot.shards:
                 search.follow_index(wanted)
         self._report({snapshot.names[video]: message for video, message in sorted(search.faults.items())})
-        results = sorted(search.results.values(), key=lambda result: (-result.score, result.reference))
-        return results[:wanted] if nearest else [result for result in results if result.match][:top]
+        # In the paper's profiles a match may score below a mere look-alike, which must not push it out.
+        results = sorted(search.results.values(), key=lambda result: (not result.match, _rank(result)))
+        return sorted(results[:wanted] if nearest else [r for r in results if r.match][:top], key=_rank)
 
     def _list(self) -> Listing:
         if self._is_folder:
@@ -216,6 +217,10 @@ class Library:
             self._faults = (
                 known if keep is None else {name: known[name] for name in keep if name in known}
             ) | faults
+
+
+def _rank(result: Match) -> tuple[float, str]:
+    return -result.score, result.reference
 
 
 def match(
