@@ -145,3 +145,22 @@ class Unseekable:
 
     def __init__(self, data):
         self.read = io.BytesIO(data).read
+
+
+def shifted(source, path, seconds, **container_options):
+    """Copy a clip to `path` with its clock `seconds` later."""
+
+    def shift(number, packet):
+        ticks = round(seconds / packet.time_base)
+        packet.pts, packet.dts = packet.pts + ticks, packet.dts + ticks
+
+    return remux(source, path, shift, container_options)
+
+
+def zeroed(path, first, last):
+    """The file's bytes, with zeros from the middle of packet `first` to the start of packet `last`."""
+    with av.open(path) as container:
+        packets = [packet for packet in container.demux() if packet.size]
+    start, end = packets[first].pos + packets[first].size // 2, packets[last].pos
+    data = path.read_bytes()
+    return io.BytesIO(data[:start] + bytes(end - start) + data[end:])

@@ -15,12 +15,16 @@ from cdva.video.streams import as_fraction, check_stated_size, choose_stream, is
 from cdva.video.timeline import Clock, Coverage
 
 MAX_BAD_PACKETS = 3000
-MAX_FAILED_READS = 100
+MAX_FAILED_READS = 10_000
 MAX_THREADS = 16
 LARGE_PICTURE = 800_000
 
 _LONGEST_PACKET_OVERHEAD = 4096
+# The packets of a page all give its position, so a longer step after a failed read is a loss.
+_LONGEST_OGG_PAGE = 65307
 _JPEG_STREAM_SUFFIXES = (".mjpeg", ".mjpg")
+# The MPEG-TS demuxer asks to be called again after each 64 KiB in which it finds no packet.
+_PASSING_READ_ERRORS = (av.InvalidDataError, av.error.BlockingIOError)
 
 
 class Decoded(NamedTuple):
@@ -117,10 +121,14 @@ class Decoder:
         """Tell whether the decoder should get the packet."""
         spare = thinner.can_spare(packet)
         if spare:
-            self.coverage.add_skipped(*map(self._clock.seconds, (packet.pts or 0, packet.duration or 0)))
+            self._note_skipped(packet)
         if thinner.decoder_skips:
             self._codec.skip_frame = "NONREF" if spare else "DEFAULT"
         return thinner.decoder_skips or not spare
+
+    def _note_skipped(self, packet: av.Packet) -> None:
+        if packet.pts is not None:
+            self.coverage.add_skipped(*map(self._clock.seconds, (packet.pts, packet.duration or 0)))
 
     def _packets(self) -> Iterator[av.Packet]:
         """Yield the video's packets with continuous times."""
@@ -140,6 +148,10 @@ class Decoder:
             if packet.stream_index != self._stream.index:
                 continue
             self._clock.restamp(packet)
+            if not packet.size:
+                # Theora repeats a frame so. The decoder would take it for the end of the stream.
+                self._note_skipped(packet)
+                continue
             if packet.is_corrupt or bytes_lost:
                 stamp = packet.dts if packet.pts is None else packet.pts
                 time = None if stamp is None else self._clock.seconds(stamp)
@@ -152,25 +164,34 @@ class Decoder:
 
     def _demux(self) -> Iterator[av.Packet]:
         """Yield the packets of all streams, reading on after a failure."""
-        failures = 0
+        failures, has_failed, read_up_to = 0, False, 0
         while failures < MAX_FAILED_READS:
             try:
                 for packet in self._container.demux():
                     self._source.raise_deferred()
-                    # An empty packet would tell the decoder that the stream has ended.
-                    if packet.size:
-                        failures = 0
-                        yield packet
-                return
+                    # PyAV ends each stream with an empty packet that has no time.
+                    if not packet.size and packet.pts is None:
+                        continue
+                    if packet.pos is not None:
+                        if failures and packet.pos - read_up_to > _LONGEST_OGG_PAGE:
+                            self.coverage.add_fault()
+                        read_up_to = packet.pos + packet.size
+                    failures = 0
+                    yield packet
+                break
             except IndexError:
                 # PyAV fails so at the very end, if a stream has appeared since the file was opened.
-                return
+                break
             except (av.FFmpegError, OSError) as error:
                 self._source.raise_deferred()
-                self._note_failure(error)
-                if not isinstance(error, av.InvalidDataError):
-                    return
-                failures += 1
+                # The fault may lie in the sound. If it is the video's, it leaves a hole among timed frames.
+                self._note_failure(error, certain=self._clock.decoding_order_only)
+                failures, has_failed = failures + 1, True
+                if not isinstance(error, _PASSING_READ_ERRORS):
+                    break
+        # A loss at the end leaves no hole, nor does one that was closed up as a splice.
+        if failures or (has_failed and self._clock.spliced):
+            self.coverage.add_fault()
 
     def _decode(self, packet: av.Packet | None) -> Iterator[Decoded]:
         try:
@@ -183,12 +204,12 @@ class Decoder:
             self._bad_packets = 0
             yield Decoded(self._place(picture), picture, self._aspect_of(picture))
 
-    def _note_failure(self, error: av.FFmpegError | OSError) -> None:
+    def _note_failure(self, error: av.FFmpegError | OSError, certain: bool = True) -> None:
         if isinstance(error, MemoryError):
             raise self._source.error("out of memory") from error
         if not isinstance(error, av.FFmpegError) and not self._count:
             raise self._source.error(describe(error)) from error
-        self.coverage.add_fault()
+        self.coverage.add_fault(certain=certain)
 
     def _place(self, picture: av.VideoFrame) -> float:
         """Put a picture on the timeline, and return its seconds from the first one."""

@@ -16,6 +16,8 @@ from cdva.video.streams import as_fraction, stated_rate
 LONGEST_BROADCAST_HOLD = 10.0
 _LONGEST_JITTER = 0.5
 _MOST_INNOCENT_REPEATS = 2
+# A lost stretch may have had a bit rate this many times lower than the stream before it.
+_BIT_RATE_SWING = 4
 _FAULT_REACH = 2.0
 _DEFAULT_RATE = 25
 _PLACEHOLDER_RATE = 1000  # Where a rate or a duration is unknown, FFmpeg gives one tick of the time base.
@@ -45,6 +47,9 @@ class Clock:
         self._end = 0
         self._has_advanced = False
         self._repeats = 0
+        self._first_place: tuple[int, int] | None = None
+        # Ogg gives the packet before a loss the position after it, so two are kept.
+        self._positions: deque[int] = deque(maxlen=2)
 
     def seconds(self, ticks: int) -> float:
         return ticks * self._numerator / self._denominator
@@ -78,6 +83,9 @@ class Clock:
         shown += self._shift
         if self._latest is None or shown >= self._latest:
             self._latest, self._end = shown, shown + self._duration
+        if packet.pos is not None:
+            self._first_place = self._first_place or (packet.pos, shown)
+            self._positions.append(packet.pos)
         if packet.pts is not None:
             packet.pts = shown
         if packet.dts is not None:
@@ -107,13 +115,22 @@ class Clock:
         if self._latest is None:
             return False
         if shown >= self._latest:
-            return self.may_leap and self.seconds(shown - self._end) > LONGEST_BROADCAST_HOLD
+            leaps = self.may_leap and self.seconds(shown - self._end) > LONGEST_BROADCAST_HOLD
+            return leaps and not self._bytes_account_for(packet, shown - self._end)
         # B frames are shown before the latest frame too, but a keyframe never is.
         if packet.is_keyframe:
             return True
         if packet.dts is None or self._last_dts is None:
             return False
         return self.seconds(self._last_dts - packet.dts - self._shift) > _LONGEST_JITTER
+
+    def _bytes_account_for(self, packet: av.Packet, leap: int) -> bool:
+        """Tell whether enough bytes lie before the packet to have held the leap: a loss, not a splice."""
+        if packet.pos is None or self._first_place is None:
+            return False
+        first_position, first_shown = self._first_place
+        read, passed = self._positions[0] - first_position, packet.pos - self._positions[0]
+        return 0 < leap * read <= _BIT_RATE_SWING * passed * (self._end - first_shown)
 
 
 class Coverage:
