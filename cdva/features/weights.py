@@ -54,13 +54,15 @@ def timm_weights(name: str) -> Path:
     if path := _in_weights_folder(f"{name}.safetensors", remedy):
         return path
 
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     repository, revision = f"timm/{name}", REVISIONS.get(name)
     if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors", revision=revision), str):
         return Path(cached)
-    _announce_download(name, address)
     try:
+        # Asked first because it fails at once when offline, where the download retries for half a minute.
+        size = get_hf_file_metadata(hf_hub_url(repository, "model.safetensors", revision=revision)).size
+        _announce_download(f"{name} ({(size or 0) / 1e6:.0f} MB)", address)
         return Path(hf_hub_download(repository, "model.safetensors", revision=revision))
     except Exception as error:  # The hub's errors and its HTTP client's share no narrower base.
         raise ModelError(f"{name}: cannot download the weights ({type(error).__name__}); {remedy}") from error

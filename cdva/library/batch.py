@@ -17,7 +17,16 @@ from cdva.library.batch_inputs import lay_out
 from cdva.library.batch_plan import Plan, is_untouched, make_plan
 from cdva.library.batch_record import Entry, Record
 from cdva.library.batch_reuse import carry_out
-from cdva.library.batch_task import Done, Task, clear_staging, is_pipe, perform, perform_in_worker, recipe_of
+from cdva.library.batch_task import (
+    Done,
+    Task,
+    clear_staging,
+    is_pipe,
+    perform,
+    perform_in_worker,
+    prepare_machine,
+    recipe_of,
+)
 from cdva.library.listing import Location, list_descriptors
 from cdva.library.workers import ClusterError, WorkerError, Workers, open_executor
 from cdva.video import fingerprint
@@ -218,6 +227,8 @@ class _Run:
             # The cluster's working folders are not ours.
             paths = {name: path.absolute() for name, path in vars(settings).items() if isinstance(path, Path)}
             settings, threads = replace(settings, **paths), 1  # type: ignore[arg-type]
+        elif not all(task.check for task in tasks):
+            prepare_machine(settings)  # A worker would announce its download only once its file is done.
         sent = {_absolute(task) if batch.scheduler else task: task for task in tasks}
         function = partial(perform_in_worker, settings=settings, threads=threads)
         for task, future in self._start_workers(len(tasks)).run_each(function, sent, meter.update):

@@ -94,7 +94,7 @@ def perform(task: Task, settings: Settings, threads: int | None, progress: Calla
 
 def perform_in_worker(task: Task, settings: Settings, threads: int) -> Done:
     if not task.check:
-        _prepare_machine(settings)
+        prepare_machine(settings)
     return perform(task, settings, threads, heartbeat)
 
 
@@ -152,8 +152,8 @@ def _decodes(target: Path, progress: Callable[[float], None]) -> bool:
 
 
 @cache
-def _prepare_machine(settings: Settings) -> None:
-    """Let one worker of a machine download, export and compile what is needed, while the others wait."""
+def prepare_machine(settings: Settings) -> None:
+    """Let one process of a machine download, export and compile what is needed, while the others wait."""
     name = hashlib.sha256(repr((settings.header().model, settings.device)).encode()).hexdigest()[:16]
     marker = cache_folder() / "prepared" / name
     if marker.exists():
