@@ -304,7 +304,7 @@ def test_no_clip_is_too_short(film, tmp_path, name, count):
     pictures = film[100 : 100 + count]
     copy = described(short_clip(tmp_path / name, pictures))
     clean = described(write_video(tmp_path / "clean.mp4", pictures, options={"crf": "23"}))
-    assert copy.duration == count / RATE
+    assert copy.descriptor.duration == count / RATE
     assert_found(compare(copy, clean), "duplicate", (0, count / RATE, 0, count / RATE))
 
 
@@ -478,7 +478,6 @@ BLANK = {"delayed_start.mp4"}
 LOOPING = {"test-25fps.h264"}
 # One second of a title that fades in from black and then stands still, which gives no time to align.
 TITLE_CARDS = {"sample_h264.ts", "sample_h265.ts"}
-ONE_SAMPLE_LONG = {"water_180_mvhevc_5frames.mov"}
 # Its timestamps are all zero and its size changes, at which the ffmpeg command would start its clock again.
 INPUT_OPTIONS = {"resolution_change_500frames-vp9.ivf": "-r 25 -reinit_filter 0"}
 
@@ -497,14 +496,12 @@ def test_a_real_file_is_a_duplicate_of_its_clean_copy(name, test_data, tmp_path,
     copy = ffmpeg(path, options, tmp_path / "clean.mp4", INPUT_OPTIONS.get(name, ""))
     video, clean = described(path), described(copy)
     assert not video.descriptor.trailer.damaged
-    assert video.duration == pytest.approx(clean.duration, abs=0.15)
+    assert video.descriptor.duration == pytest.approx(clean.descriptor.duration, abs=0.15)
     assert shape(video) == pytest.approx(shape(clean), rel=0.02)
     match = compare(video, clean)
     if name in LOOPING:
         longest = max(match.segments, key=lambda segment: segment.query_end - segment.query_start)
         match = replace(match, segments=(longest,))
-    if name in ONE_SAMPLE_LONG and match.relation == "same-scene":
-        pytest.xfail("a video too short for a second sample is judged by its motion, and has none")
     if name in BLANK:
         assert not match.match and f"{name}: every frame is blank" in caplog.text
     elif name in TITLE_CARDS:

@@ -11,7 +11,7 @@ import zlib
 import av
 import numpy as np
 import pytest
-from footage import Unseekable, numbered, read_frames, read_numbered, write_video
+from footage import Unseekable, numbered, read_frames, read_numbered, write_video, zeroed
 from PIL import Image
 
 from cdva.errors import VideoError
@@ -40,15 +40,6 @@ def cause(source):
     label, _, rest = str(caught.value).partition(": ")
     assert label == (str(source) if isinstance(source, os.PathLike) else "<stream>") and "\n" not in rest
     return rest
-
-
-def zeroed(path, first, last):
-    """The file's bytes, with zeros from the middle of packet `first` to the start of packet `last`."""
-    with av.open(path) as container:
-        packets = [packet for packet in container.demux() if packet.size]
-    start, end = packets[first].pos + packets[first].size // 2, packets[last].pos
-    data = path.read_bytes()
-    return io.BytesIO(data[:start] + bytes(end - start) + data[end:])
 
 
 def write_sound(path, codec, cover=False):

@@ -7,7 +7,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from footage import Unseekable, number_of, numbered, read_numbered, remux, write_video
+from footage import Unseekable, number_of, numbered, read_numbered, remux, shifted, write_video
 
 from cdva.errors import VideoError
 from cdva.video import open_video
@@ -136,14 +136,6 @@ def test_ntsc_times_do_not_drift(tmp_path, pictures):
     short = write_video(tmp_path / "a.mp4", pictures[:10], Fraction(24000, 1001), options={"bf": "0"})
     times, _, _ = read_numbered(remux(short, tmp_path / "b.mp4", hold_for_ninety_minutes))
     assert times[-1] == pytest.approx(129_479 * 1001 / 24000, abs=1e-6)
-
-
-def shifted(source, path, seconds, **options):
-    def shift(number, packet):
-        ticks = round(seconds / packet.time_base)
-        packet.pts, packet.dts = packet.pts + ticks, packet.dts + ticks
-
-    return remux(source, path, shift, options)
 
 
 def test_a_late_start_is_zero_and_kept_as_the_offset(files, tmp_path):

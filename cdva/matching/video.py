@@ -10,6 +10,9 @@ from cdva.matching.geometry import PointSet, point_set
 from cdva.matching.layout import layouts
 from cdva.matching.similarity import DeepSet, ScfvSet
 
+# Seconds. A clip this short shows too little motion to be judged by it, so it counts as a still image.
+LONGEST_STILL = 0.25
+
 
 class Video:
     """Holds what comparing needs of a descriptor, each part made on first use. Prepare once, compare often.
@@ -22,7 +25,7 @@ class Video:
         self.name = descriptor.trailer.source.name if name is None else name
         self.keyframes = descriptor.keyframes
         self.keyframe_times = np.array([keyframe.time_ms for keyframe in self.keyframes]) / 1000
-        self.duration = descriptor.duration
+        self.duration = descriptor.duration if descriptor.duration > LONGEST_STILL else 0.0
 
     @property
     def is_still(self) -> bool:
