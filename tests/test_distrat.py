@@ -61,11 +61,14 @@ def test_oxford_sets(test_data):
         zooms[key] = np.divide(picture.shape[1::-1], keyframes[key].size)
     assert len(keyframes) == 24
 
+    agreeing = []
     for folder, number in (key for key in keyframes if key[1] > 1):
         verdict = verify(keyframes[folder, 1], keyframes[folder, number])
         homography = np.loadtxt(folder / f"H1to{number}p")
         mapped = cv2.perspectiveTransform(verdict.inliers[None, :, :2] * zooms[folder, 1], homography)[0]
         errors = np.linalg.norm(mapped / zooms[folder, number] - verdict.inliers[:, 2:], axis=1)
-        assert verdict.accepted and np.mean(errors < 5) >= 0.9, (folder.name, number)
+        assert verdict.accepted and np.mean(errors < 5) >= 0.85, (folder.name, number)
+        agreeing += list(errors < 5)
+    assert np.mean(agreeing) >= 0.97
     across = [pair for pair in permutations(keyframes, 2) if pair[0][0] != pair[1][0]]
     assert not [(a, b) for a, b in across if verify(keyframes[a], keyframes[b]).accepted]

@@ -96,9 +96,9 @@ def test_tnip_describes_an_image_even_a_blank_one(tmp_path):
 
 
 def test_a_passed_ceiling_is_reported_not_enforced(tmp_path, caplog):
-    path = write_video(tmp_path / "fast.mp4", scene(1, 1.6, 100), rate=100)
+    path = write_video(tmp_path / "fast.mp4", scene(1, 2, 100), rate=100)
     descriptor = encode(path, replace(SMALL_NIP, sampling="uniform"), threads=2)
-    assert len(descriptor.keyframes) == 18 and len(dumps(descriptor)) > 4 * 16384
+    assert len(descriptor.keyframes) == 23 and len(dumps(descriptor)) > 4 * 16384
     assert "fast.mp4" in caplog.text and "ceiling of 65,536" in caplog.text
 
 

@@ -29,7 +29,7 @@ def bar_colours(path):
 def write_tagged(path, frame, **tags):
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 25, LOSSLESS, width=frame.width, height=frame.height)
-        stream.pix_fmt = frame.format.name
+        stream.codec_context.pix_fmt = frame.format.name
         for name, value in tags.items():
             setattr(stream.codec_context, name, value)
         container.mux(stream.encode(frame) + stream.encode(None))
