@@ -1,4 +1,6 @@
 import av
+import cv2
+import numpy as np
 import pytest
 from footage import numbered, read_frames, rms, scene, write_video
 
@@ -39,6 +41,30 @@ def test_disposable_frames_are_not_decoded_and_the_rest_are_intact(tmp_path, nam
     assert decode(path, 0.2, threads=4) == some
 
 
+@pytest.mark.parametrize(
+    ("name", "held_at", "skips"), [("a.mp4", None, True), ("a.mp4", 32, False), ("a.mkv", None, False)]
+)
+def test_av1_frames_are_skipped_only_at_a_rate_known_to_be_constant(tmp_path, name, held_at, skips):
+    times = [number / 30 + 5 * (number >= (held_at or 99)) for number in range(66)]
+    path = write_video(
+        tmp_path / name, numbered(66), 30, "libsvtav1", {"preset": "11"}, times=held_at and times
+    )
+    every, some = decode(path, None), decode(path, 0.2)
+    assert len(every) == 66 and (len(some) < 50 if skips else len(some) == 66)
+    assert all(every[time] == picture for time, picture in some.items())
+    with open_video(path) as video:
+        assert np.diff([frame.time for frame in video.frames()]).max() < (5.3 if held_at else 0.3)
+        assert video.trailer().duration_ms == pytest.approx(
+            1000 * (times[-1] + 1 / 30), abs=35 if held_at else 1
+        )
+
+
+def test_a_large_frame_scales_as_if_every_row_were_read(tmp_path):
+    path = write_video(tmp_path / "a.mp4", scene(3, 0.04, size=(1920, 1080)), options={"crf": "10"})
+    exact = cv2.resize(read_frames(path)[0], (256, 144), interpolation=cv2.INTER_AREA)
+    assert rms(read_frames(path, (256, 144))[0], exact) < 2
+
+
 def test_hevc_pictures_below_the_top_layer_are_kept():
     def unit(kind, layer, payload=0x80):
         return bytes([0, 0, 1, kind << 1, layer + 1, payload])
@@ -65,7 +91,7 @@ def test_h264_packets_with_parameters_or_bad_lengths_are_kept():
 def test_the_loop_filter_is_skipped_only_where_it_cannot_show(tmp_path, size, quality, skipped):
     path = write_video(tmp_path / "a.mp4", scene(3, 1, size=size), options={"crf": str(quality)})
     with av.open(path) as container:
-        assert bool(fast_options(container, container.streams.video[0])) == skipped
+        assert bool(fast_options(container, container.streams.video[0], 0.2)) == skipped
     exact = read_frames(path, (64, 36))
     with open_video(path) as video:
         worst = max(rms(frame.rgb(64, 36), exact[round(frame.time * 25)]) for frame in video.frames())

@@ -3,7 +3,9 @@
 import io
 import logging
 import os
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +23,7 @@ Progress = Callable[[float, float | None], None]
 
 DEFAULT_SETTINGS = Settings()
 MAX_EXTRACTION_THREADS = 4
+FRAMES_AHEAD = 6
 
 
 def encode(
@@ -74,11 +77,18 @@ def _encode_into(
         StreamEncoder(
             output, settings, extraction_threads, lambda _, found: described.add(bool(found))
         ) as encoder,
+        ThreadPoolExecutor(1) as sampling,
     ):
+        # The decoder works only while it is being fed, so sampling must not hold this thread up.
+        pushes: deque[Future[None]] = deque()
         for frame in video.frames(encoder.profile.sample_interval):
-            encoder.push(frame)
+            pushes.append(sampling.submit(encoder.push, frame))
+            if len(pushes) > FRAMES_AHEAD:
+                pushes.popleft().result()
             if progress:
                 progress(frame.time, video.expected_duration)
+        for push in pushes:
+            push.result()
         trailer = video.trailer()
         encoder.finish(trailer)
     if True not in described:

@@ -35,6 +35,13 @@ class Decoded(NamedTuple):
     pixel_aspect: Fraction
 
 
+def _thread_count(codec: av.VideoCodecContext, cores: int) -> int:
+    if codec.width * codec.height <= LARGE_PICTURE:
+        return max(cores - 1, 1)  # The work on small frames costs as much as decoding them.
+    # Large frames wait long for one another, so it takes more threads to keep the cores busy. dav1d's do not.
+    return cores if cores == 1 or codec.name == "libdav1d" else 2 * cores
+
+
 class Decoder:
     def __init__(self, source: Input, threads: int | None) -> None:
         self._source = source
@@ -46,10 +53,7 @@ class Decoder:
         self._codec.options = dict(DECODER_LIMITS)
         # Frame threads only: slice threads turn off the concealment of damage, and so change the output.
         self._codec.thread_type = "FRAME"
-        # Large frames wait long for one another, so it takes twice as many threads to keep the cores busy.
-        cores = threads or usable_cores()
-        is_large = self._codec.width * self._codec.height > LARGE_PICTURE
-        self._codec.thread_count = min(2 * cores if cores > 1 and is_large else cores, MAX_THREADS)
+        self._codec.thread_count = min(_thread_count(self._codec, threads or usable_cores()), MAX_THREADS)
         self._format = self._container.format.name
         self._is_image = is_image(self._container)
         self._clock = Clock(self._container, self._stream)
@@ -96,11 +100,12 @@ class Decoder:
 
     def pictures(self, interval: float | None) -> Iterator[Decoded]:
         """Decode in display order: everything, or enough for one frame every `interval` seconds."""
-        thinner = None
+        thinner, shortcuts = None, {}
         if interval is not None and not self._is_image:
-            self._codec.options |= fast_options(self._container, self._stream)
+            shortcuts = fast_options(self._container, self._stream, interval)
+            self._codec.options |= shortcuts
             thinner = Thinner(self._stream, self._clock, interval)
-        first_packet = None
+        first_packet = packet = None
         for packet in self._packets():
             if first_packet is None:
                 first_packet = packet
@@ -109,6 +114,12 @@ class Decoder:
             if self._bad_packets >= MAX_BAD_PACKETS:
                 break
         yield from self._decode(None)
+        if (
+            "skip_frame" in shortcuts
+            and packet is not None
+            and not (packet.is_discard or self.coverage.damaged)
+        ):
+            self._note_skipped(packet)  # The video ends with it, whether or not it was decoded.
         self.coverage.finish()
         if self._source.cut_off:
             self.coverage.add_fault()

@@ -15,6 +15,7 @@ from cdva.video import colour
 from cdva.video.decoding import Decoded
 
 _MOST_ANAMORPHIC = 8
+_FEWEST_ROWS_THINNED = 1000
 _EXACT_AREA = (
     Interpolation.AREA
     | Interpolation.FULL_CHR_H_INP
@@ -90,6 +91,8 @@ class Frame:
         rows = picture.height if picture.interlaced_frame else height
         reformatter = _reformatter(threading.get_ident(), width, rows)
         with self._scaling:
+            if _can_thin(picture, width, rows):
+                picture = _thinned(picture)
             if picture.format.is_bit_stream:
                 # Scaled directly, the greys of a one-bit picture come out with too much contrast.
                 picture = picture.reformat(format="rgb24", threads=1)
@@ -103,6 +106,22 @@ class Frame:
         if picture.interlaced_frame:
             return cv2.resize(pixels[::2], (width, height), interpolation=cv2.INTER_AREA)
         return pixels
+
+
+def _can_thin(picture: av.VideoFrame, width: int, height: int) -> bool:
+    """At least three rows must be left for each one that is wanted, or else the missing ones would show."""
+    is_large = picture.width >= 3 * width and picture.height >= max(6 * height, _FEWEST_ROWS_THINNED)
+    return is_large and picture.format.name == "yuv420p" and not (picture.width % 4 or picture.height % 8)
+
+
+def _thinned(picture: av.VideoFrame) -> av.VideoFrame:
+    """Return every other row, halved both ways. Reading a large frame is most of the cost of scaling it."""
+    small = av.VideoFrame(picture.width // 2, picture.height // 4, "yuv420p")
+    small.color_range, small.colorspace = picture.color_range, picture.colorspace
+    for plane, target in zip(picture.planes, small.planes, strict=True):
+        rows, out = _plane_array(plane, np.uint8)[::2], _plane_array(target, np.uint8)
+        cv2.resize(rows, (target.width, target.height), out, interpolation=cv2.INTER_AREA)
+    return small
 
 
 @lru_cache(maxsize=32)

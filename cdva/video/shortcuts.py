@@ -13,6 +13,7 @@ from cdva.video.timeline import Clock
 FEWEST_LINES_UNFILTERED = 360
 # With fewer bits, the drift from a skipped loop filter passes about 2 grey levels rms in a small picture.
 FEWEST_BITS_PER_PIXEL_UNFILTERED = {"h264": 0.04, "hevc": 0.025}
+FEWEST_FRAMES_A_TICK = 4.5
 
 _PACKET_READERS: dict[str, type[H264Packets | HevcPackets]] = {"h264": H264Packets, "hevc": HevcPackets}
 _B_FRAMES_DISPOSABLE = frozenset({"mpeg1video", "mpeg2video", "mpeg4", "vc1", "wmv3"})
@@ -20,11 +21,13 @@ _UNKNOWN_OR_PROGRESSIVE = (0, 1)
 _REORDER_WINDOW = 32
 
 
-def fast_options(container: InputContainer, stream: VideoStream) -> dict[str, str]:
+def fast_options(container: InputContainer, stream: VideoStream, interval: float) -> dict[str, str]:
     """Return decoder options whose effect does not show in a small picture."""
     codec = stream.codec_context
     if codec.name == "libdav1d":
-        return {"filmgrain": "0"}
+        return {"filmgrain": "0"} | (
+            {"skip_frame": "noref"} if _has_frames_to_spare(stream, interval) else {}
+        )
     fewest_bits = FEWEST_BITS_PER_PIXEL_UNFILTERED.get(codec.name)
     if fewest_bits is None or min(codec.width, codec.height) < FEWEST_LINES_UNFILTERED:
         return {}
@@ -33,6 +36,14 @@ def fast_options(container: InputContainer, stream: VideoStream) -> dict[str, st
     if pixel_rate and bit_rate / pixel_rate >= fewest_bits:
         return {"skip_loop_filter": "all"}
     return {}
+
+
+def _has_frames_to_spare(stream: VideoStream, interval: float) -> bool:
+    """dav1d skips all disposable frames or none, so an index must show that no frame is held for long."""
+    rate = stream.average_rate
+    return bool(
+        stream.frames and rate and rate == stream.base_rate and rate * interval >= FEWEST_FRAMES_A_TICK
+    )
 
 
 class Thinner:
