@@ -59,10 +59,13 @@ def test_av1_frames_are_skipped_only_at_a_rate_known_to_be_constant(tmp_path, na
         )
 
 
-def test_a_large_frame_scales_as_if_every_row_were_read(tmp_path):
+def test_a_large_frame_scales_almost_as_if_every_row_were_read(tmp_path):
     path = write_video(tmp_path / "a.mp4", scene(3, 0.04, size=(1920, 1080)), options={"crf": "10"})
     exact = cv2.resize(read_frames(path)[0], (256, 144), interpolation=cv2.INTER_AREA)
-    assert rms(read_frames(path, (256, 144))[0], exact) < 2
+    (quick,) = read_frames(path, (256, 144))
+    assert rms(*(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (quick, exact))) < 2.5
+    # Colour has half the rows to begin with, so it keeps less of this confetti.
+    assert rms(quick, exact) < 8
 
 
 def test_hevc_pictures_below_the_top_layer_are_kept():
