@@ -233,6 +233,13 @@ def test_a_look_alike_with_a_higher_paper_score_does_not_push_out_a_match(tmp_pa
     assert names(library.search(query, nearest=True, top=1)) == ["copy"]
 
 
+def test_a_query_can_be_kept_from_its_own_file(db):
+    save(db / "copy.cdva", copy_of(1))
+    for others_only, expected in (False, ["copy", "film1"]), (True, ["copy"]):
+        (answer,) = Library(db).answers([db / "film1.cdva"], others_only=others_only)
+        assert names(answer.results) == expected
+
+
 def test_a_descriptor_is_known_by_its_content_and_a_bad_query_by_its_error(db, tmp_path):
     library = Library(db)
     queries = [io.BytesIO(dumps(film(1))), tmp_path / "gone.cdva", save(tmp_path / "query.bin", film(2))]

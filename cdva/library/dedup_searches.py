@@ -82,7 +82,7 @@ class Searches:
                     asked.append(key)
                     yield same[0].path
 
-        for answer in self._library.answers(queries(), executor=executor):
+        for answer in self._library.answers(queries(), executor=executor, others_only=True):
             yield asked.popleft(), answer
 
     def _keep(self, key: str, matches: list[Match]) -> list[Match]:

@@ -152,10 +152,21 @@ class Library:
         scoring: Scoring = DEFAULT_SCORING,
         exhaustive: bool = False,
         executor: Executor | None = None,
+        others_only: bool = False,
     ) -> Iterator[Answer]:
-        """Like `search_many`, but a bad query gets its error for an answer, and the others go on."""
+        """Like `search_many`, but a bad query gets its error for an answer, and the others go on.
+
+        With `others_only`, a query that is one of `paths()` is not compared with itself.
+        """
         spread = Spread(executor)
-        search = partial(self._search, top=top, nearest=nearest, scoring=scoring, exhaustive=exhaustive)
+        search = partial(
+            self._search,
+            top=top,
+            nearest=nearest,
+            scoring=scoring,
+            exhaustive=exhaustive,
+            others_only=others_only,
+        )
 
         def answer(query: Query) -> Answer:
             try:
@@ -173,7 +184,14 @@ class Library:
         return overlapped(answer, queries) if executor else map(answer, queries)
 
     def _search(
-        self, query: Video, top: int | None, nearest: bool, scoring: Scoring, exhaustive: bool, spread: Spread
+        self,
+        query: Video,
+        top: int | None,
+        nearest: bool,
+        scoring: Scoring,
+        exhaustive: bool,
+        spread: Spread,
+        others_only: bool = False,
     ) -> list[Match]:
         snapshot = self._snapshot
         if top is not None and top < 1:
@@ -186,6 +204,8 @@ class Library:
             raise CdvaError(f"{query.name}: --features and --rerank need the nip or the tnip profile")
         wanted = (top or NEAREST_BY_DEFAULT) if nearest else 0
         search = Search(snapshot, query, scoring, spread)
+        if others_only and (own := snapshot.videos_by_path.get(Path(query.name))) is not None:
+            search.pass_over(own)
         if exhaustive or wanted >= len(snapshot.names):
             search.scan(list(range(len(snapshot.names))))
         else:

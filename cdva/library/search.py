@@ -49,8 +49,13 @@ class Search:
         self.faults: dict[int, str] = {}
         self._settled, self._matched, self._same_scene = np.zeros((3, len(snapshot.names)), bool)
 
+    def pass_over(self, video: int) -> None:
+        """Count a video as a match that needs no comparing, and give no result for it."""
+        self._settled[video] = self._matched[video] = True
+
     def scan(self, videos: list[int]) -> None:
         """Compare the query with all of each of these videos."""
+        videos = [video for video in videos if not self._settled[video]]
         jobs = [Job(self._query, self._snapshot.location(video)) for video in videos]
         for video, verdict in zip(videos, self._spread(self._judge, jobs, JOBS_PER_TASK), strict=True):
             self._settle(video, verdict)

@@ -55,6 +55,10 @@ class Snapshot:
     def paths(self) -> list[Path]:
         return [Path(self.folder.name, name) for name in self.names]
 
+    @cached_property
+    def videos_by_path(self) -> dict[Path, int]:
+        return {path: video for video, path in enumerate(self.paths)}
+
     def location(self, video: int) -> Location:
         return self.folder.child(self.names[video])
 
