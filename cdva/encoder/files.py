@@ -69,8 +69,9 @@ def is_replaceable(target: Path) -> bool:
 def _encode_into(
     output: BinaryIO, source: VideoSource, settings: Settings, threads: int | None, progress: Progress | None
 ) -> Trailer:
-    # One core is left to the decoder and the sampling.
-    extraction_threads = min(max((threads or usable_cores()) - 1, 1), MAX_EXTRACTION_THREADS)
+    # One core is left to the decoder and the sampling, unless the paper's networks dwarf their work.
+    spared = settings.profile == "default"
+    extraction_threads = min(max((threads or usable_cores()) - spared, 1), MAX_EXTRACTION_THREADS)
     described: set[bool] = set()
     with (
         open_video(source, threads=threads) as video,

@@ -3,7 +3,8 @@
 import hashlib
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 from cdva.analysis.characterization.dataset import MIN_REFERENCES, Clip, Dataset, Progress, Reference, divide
 from cdva.analysis.characterization.sampling import frames_at
 from cdva.errors import CdvaError, VideoError
+from cdva.files import usable_cores
 from cdva.video import VideoWriter, find_media, fingerprint, open_video
 
 WIDTH, HEIGHT = 192, 144
@@ -86,15 +88,21 @@ def make_dataset(
     draws = {path: hashlib.sha256(f"{seed}:".encode() + content).digest() for content, path in videos.items()}
     shuffled = sorted(draws, key=draws.__getitem__)
     originals = set(divide(shuffled)[0])
+
+    def copy(path: Path) -> tuple[Clip, ...]:
+        if path in originals:
+            return _copy(Clip(path, length=segment), draws[path], copies, folder)
+        return _copy(Clip(path), draws[path], 1, folder)
+
     references = []
     negatives: list[Clip] = []
-    for done, path in enumerate(shuffled):
-        progress(done, len(draws))
-        if path in originals:
-            clips = _copy(Clip(path, length=segment), draws[path], copies, folder)
-            references.append(Reference(path.relative_to(source).as_posix(), clips))
-        else:
-            negatives += _copy(Clip(path), draws[path], 1, folder)
+    with ThreadPoolExecutor(usable_cores()) as threads, closing(threads.map(copy, shuffled)) as made:  # type: ignore[type-var]
+        for done, path in enumerate(shuffled):
+            progress(done, len(draws))
+            if path in originals:
+                references.append(Reference(path.relative_to(source).as_posix(), next(made)))
+            else:
+                negatives += next(made)
     description = f"{copies} copies of each reference, made from the folder {source.resolve().name}"
     return Dataset(description, tuple(references), tuple(negatives), notes=tuple(notes))
 
