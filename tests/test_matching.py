@@ -7,6 +7,7 @@ from editing import described, described_still, flat, part, pasted, resized, tim
 from footage import read_frames, scene
 
 from cdva.matching import compare
+from cdva.matching.compare import alignments
 
 
 def near(*seconds):
@@ -158,3 +159,21 @@ def test_a_still_is_found_as_query_and_as_reference(bikes, film):
 def test_any_two_operating_points_match(points, bikes):
     match = compare(described(part(bikes, 2, 8), points[0]), described(bikes, points[1]))
     assert [times(s) for s in match.segments] == [near(0, 6, 2, 8)]
+
+
+def steady_pans(delay):
+    """Ten shots of six seconds, at five frames a second, in which a smooth picture slides by."""
+    for shot in range(10):
+        random = np.random.default_rng(shot)
+        layers = (random.uniform(0, 85, (rows, 2 * rows, 3)) for rows in (6, 18, 50))
+        world = sum(cv2.resize(layer, (512, 288), interpolation=cv2.INTER_CUBIC) for layer in layers)
+        for time in np.arange(delay, 6, 0.2):
+            shift = np.array([[1, 0, -(4 + shot) * time], [0, 1, -3 * time]])
+            yield cv2.warpAffine(world.clip(0, 255).astype(np.uint8), shift, (256, 144))
+
+
+def test_steady_pans_are_one_segment_and_are_walked_once():
+    copy, original = (described(steady_pans(delay), rate=5) for delay in (0.1, 0))
+    assert [times(segment) for segment in compare(copy, original).segments] == [near(0, 60, 0, 60)]
+    lengths = [found.query_span[1] - found.query_span[0] for found in alignments(copy, original)[0]]
+    assert sum(length > 30 for length in lengths) == 1

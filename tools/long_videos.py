@@ -1,13 +1,19 @@
-"""Generated videos of any length, for timing the matcher: a film, a copy of it, and a still view."""
+"""Descriptors of 12 and 120 minutes, for timing the matcher: a generated film, its copy and a still view.
 
+python tools/long_videos.py FOLDER
+"""
+
+import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 import cdva
+from cdva.codec import dumps
 from cdva.video import VideoWriter
 
 KINDS = ("film", "copy", "static")
@@ -43,3 +49,19 @@ def make_long_video(kind: str, seconds: int, target: Path) -> None:
             for picture in pictures(kind, seconds):
                 writer.write(picture)
         cdva.encode_file(video, target)
+
+
+def main(folder: Path) -> None:
+    for kind in KINDS:
+        long, short = folder / f"{kind}-120.cdva", folder / f"{kind}-12.cdva"
+        if not long.exists():
+            make_long_video(kind, 7200, long)
+        whole = cdva.read(long)
+        segments = tuple(segment for segment in whole.segments if segment.end_ms <= 720_000)
+        end = segments[-1].end_ms
+        trailer = replace(whole.trailer, duration_ms=end, spans_ms=((0, end),))
+        short.write_bytes(dumps(replace(whole, segments=segments, trailer=trailer)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -15,7 +15,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -137,19 +136,8 @@ def kernels(clips: Path, benchmark: Path, rounds: int) -> None:
 
 
 def long_videos(clips: Path, benchmark: Path, rounds: int) -> None:
-    from long_videos import KINDS, make_long_video
-
-    from cdva.codec import dumps, read
-
-    for kind in KINDS:
-        long, short = clips / f"{kind}-120.cdva", clips / f"{kind}-12.cdva"
-        if not long.exists():
-            make_long_video(kind, 7200, long)
-        whole = read(long)
-        segments = tuple(segment for segment in whole.segments if segment.end_ms <= 720_000)
-        end = segments[-1].end_ms
-        trailer = replace(whole.trailer, duration_ms=end, spans_ms=((0, end),))
-        short.write_bytes(dumps(replace(whole, segments=segments, trailer=trailer)))
+    # In a process of its own, because a child's peak memory starts at its parent's.
+    run([sys.executable, Path(__file__).with_name("long_videos.py"), clips])
     for query, reference in ("copy", "film"), ("static", "film"), ("static", "static"):
         commands = {
             f"{minutes} minutes": [
@@ -163,7 +151,7 @@ def long_videos(clips: Path, benchmark: Path, rounds: int) -> None:
 
 
 PARTS = {
-    f.__name__: f for f in (main_clips, other_clips, short_files, start_up, memory, kernels, long_videos)
+    f.__name__: f for f in (main_clips, other_clips, short_files, start_up, memory, long_videos, kernels)
 }
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ class Alignment:
 
 
 class Walk:
-    """`aim` finds the line near the seed, and `follow` then finds how far it holds.
+    """`aim` finds the line near the seed, `settle` refines it, and `follow` then finds how far it holds.
 
     `is_promising` says whether some evidence could belong to a copy, and so is worth walking on from.
     """
@@ -70,16 +70,19 @@ class Walk:
                 self._around(FIRST_REACH), STILL_OFFSET_REACH if far else OFFSET_REACH, COARSE_STEP, SPEEDS
             )
 
-    def follow(self) -> Alignment | None:
+    def settle(self) -> bool:
+        """Refine the line and the transform, and say whether enough of the two pictures still overlaps."""
         overlay = self.overlay
         self._refit(np.array([overlay.query_index]) if self._still else self._around(FIRST_REACH))
         overlay.update_mask()
         if overlay.cells < MIN_CELLS:
-            return None
-        window = self._around(SECOND_REACH)
+            return False
         if not self._still:
-            self._refine(window)
+            self._refine(self._around(SECOND_REACH))
+        return True
 
+    def follow(self) -> Alignment | None:
+        overlay, window = self.overlay, self._around(SECOND_REACH)
         run, first, last = self._extent(window)
         if first > last:
             return None

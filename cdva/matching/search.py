@@ -57,6 +57,7 @@ class _Search:
         self.explained = np.zeros(len(seeds), bool)
         self.found: list[Found] = []
         self.matches: list[Found] = []
+        self.long_walks: list[Found] = []
         self.failures = 0
 
     def run(self) -> list[Found]:
@@ -68,21 +69,25 @@ class _Search:
             place = seed.query_time // NEIGHBOURHOOD, seed.reference_time // NEIGHBOURHOOD, seed.inliers > 0
             if not self.explained[index] and tries[place] < TRIES:
                 tries[place] += 1
-                self.failures += not self._finds_a_match(seed)
+                self.failures += not self._pays_off(seed)
         return self.found
 
-    def _finds_a_match(self, seed: Seed) -> bool:
+    def _pays_off(self, seed: Seed) -> bool:
         overlay = lock(self.query, self.reference, seed)
         if not overlay:
             return False
         walk = Walk(
             overlay, self.reference.is_still, partial(is_promising, seed.inlier_share, self.reference)
         )
-        if self._is_known(walk.line):
+        if _is_known(walk.line, self.matches):
             return False
         walk.aim(search_far=self.failures < FAR_FAILURES)
-        alignment = None if self._is_known(walk.line) else walk.follow()
-        if not alignment:
+        if _is_known(walk.line, self.matches) or not walk.settle():
+            return False
+        # Any seed in a pan can settle on a known line. Walking it each time would take quadratic time.
+        if _is_known(walk.line, self.long_walks):
+            return True
+        if not (alignment := walk.follow()):
             return False
 
         spans = _spans(alignment, self.query, self.reference)
@@ -94,16 +99,19 @@ class _Search:
         self.found.append(found)
         if is_match := found.score >= THRESHOLD:
             self.matches.append(found)
+        if end - start > LONG_SECONDS:
+            self.long_walks.append(found)
         if is_match or end - start > LONG_SECONDS:
             self.explained[within] |= (off_line < SAME_LINE) | (not is_moving(alignment.evidence))
         return is_match
 
-    def _is_known(self, line: Line) -> bool:
-        return any(
-            match.query_span[0] <= line.query_time <= match.query_span[1]
-            and abs(match.alignment.line.at(line.query_time) - line.reference_time) < 0.7
-            for match in self.matches
-        )
+
+def _is_known(line: Line, walked: list[Found]) -> bool:
+    return any(
+        found.query_span[0] <= line.query_time <= found.query_span[1]
+        and abs(found.alignment.line.at(line.query_time) - line.reference_time) < 0.7
+        for found in walked
+    )
 
 
 def _spans(alignment: Alignment, query: Video, reference: Video) -> tuple[Span, Span]:

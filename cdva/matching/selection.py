@@ -12,6 +12,7 @@ from cdva.matching.video import Video
 GAP_SAMPLES = 10
 # Neighbouring segments that overlap by less than this many seconds meet at one cut.
 MAX_CUT_OVERLAP = 1.5
+SAME_SPEED = 0.1
 
 
 def distinct_matches(found: list[Found], query: Video) -> list[Found]:
@@ -58,7 +59,10 @@ def _continues(earlier: Found, later: Found, query: Video) -> bool:
     mirrored_alike = np.linalg.det(a.transform[:2, :2]) * np.linalg.det(b.transform[:2, :2]) > 0
     on_one_line = abs(a.line.at(gap[0]) + a.line.speed * (gap[1] - gap[0]) - b.line.at(gap[1])) < 0.35
     return bool(
-        on_one_line and abs(a.line.speed - b.line.speed) < 0.1 and mirrored_alike and shown <= GAP_SAMPLES
+        on_one_line
+        and abs(a.line.speed - b.line.speed) < SAME_SPEED
+        and mirrored_alike
+        and shown <= GAP_SAMPLES
     )
 
 
@@ -80,6 +84,11 @@ def _stands_beside(candidate: Found, rival: Found) -> bool:
         return not in_query
     middle = sum(candidate.query_span) / 2
     if in_query and abs(candidate.alignment.line.at(middle) - rival.alignment.line.at(middle)) < 1:
+        return False
+    # A steady pan is also a shifted copy of itself at another speed. A replay shows another stretch of time.
+    start, end = rival.alignment.line.at(np.array(candidate.query_span))
+    at_another_speed = abs(candidate.alignment.line.speed - rival.alignment.line.speed) > SAME_SPEED
+    if in_query and at_another_speed and _shared(candidate.reference_span, (start, end)):
         return False
     # A true repeat fits about as well as its rival. A still shot, or a repeated gesture, is not one.
     ours, theirs = candidate.alignment.evidence, rival.alignment.evidence

@@ -12,6 +12,8 @@ from cdva.matching.similarity import DeepSet, ScfvSet
 
 # Seconds. A clip this short shows too little motion to be judged by it, so it counts as a still image.
 LONGEST_STILL = 0.25
+MANY_PROBES = 100
+SAME_LAYOUT = 0.98
 
 
 class Video:
@@ -53,9 +55,16 @@ class Video:
 
     @cached_property
     def probes(self) -> np.ndarray:
-        """The pictures whose layout is looked for in the other video: about two a second."""
+        """The pictures whose layout is looked for in the other video: about two a second.
+
+        Where a long video stands still, every third will do.
+        """
         shown = np.flatnonzero(~self.film.blank)
-        return shown[len(shown) > 1 :: 3]
+        probes = shown[len(shown) > 1 :: 3]
+        if len(probes) <= MANY_PROBES:
+            return probes
+        changed = np.vecdot(self.layouts[probes], self.layouts[np.roll(probes, 1)]) < SAME_LAYOUT
+        return probes[changed | (np.arange(len(probes)) % 3 == 0)]
 
     @cached_property
     def content_span(self) -> tuple[float, float]:
