@@ -163,12 +163,13 @@ def test_any_two_operating_points_match(points, bikes):
 
 def steady_pans(delay):
     """Ten shots of six seconds, at five frames a second, in which a smooth picture slides by."""
-    for shot in range(10):
+    for shot in range(104, 114):
         random = np.random.default_rng(shot)
         layers = (random.uniform(0, 85, (rows, 2 * rows, 3)) for rows in (6, 18, 50))
         world = sum(cv2.resize(layer, (512, 288), interpolation=cv2.INTER_CUBIC) for layer in layers)
         for time in np.arange(delay, 6, 0.2):
-            shift = np.array([[1, 0, -(4 + shot) * time], [0, 1, -3 * time]])
+            x, y = (1 + np.sin(shot + np.array([0.2, 0.13]) * time)) / 2
+            shift = np.array([[1, 0, -256 * x], [0, 1, -144 * y]])
             yield cv2.warpAffine(world.clip(0, 255).astype(np.uint8), shift, (256, 144))
 
 
