@@ -231,7 +231,7 @@ class Features:
 
         for queries in [self.queries / f"{self.copy.name}.cdva"], sorted(self.queries.glob("*.cdva")):
             yield Case(
-                f"{len(queries)} queries",
+                f"{len(queries)} queries" if len(queries) > 1 else "1 query",
                 command("match", *queries, self.db, "--report", page),
                 lambda queries=queries: write_report(page, search(queries)),
                 partial(floor, queries=queries),
