@@ -9,6 +9,8 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 _SMPTE_170M = 6
+# Without the second, x264 gives other bytes from run to run on some processors.
+_X264_OPTIONS = {"preset": "veryfast", "x264-params": "cpu-independent=1"}
 
 
 class VideoWriter:
@@ -28,7 +30,7 @@ class VideoWriter:
     ) -> None:
         self._container = av.open(f"file:{os.fsdecode(path)}", "w", container_options={"fflags": "+bitexact"})
         frame_rate = Fraction(rate).limit_denominator(1001)
-        self._stream = self._container.add_stream("libx264", frame_rate, {"preset": "veryfast"})
+        self._stream = self._container.add_stream("libx264", frame_rate, dict(_X264_OPTIONS))
         assert isinstance(self._stream, av.VideoStream)
         self._codec = codec = self._stream.codec_context
         codec.width, codec.height = (max(2, side - side % 2) for side in (width, height))
