@@ -8,7 +8,7 @@ from functools import partial
 import av
 import numpy as np
 from editing import RATE, resized
-from footage import remux, shifted, write_video
+from footage import hdr_frame, remux, shifted, write_video
 from PIL import Image
 
 SIZE = (320, 136)
@@ -39,8 +39,6 @@ def interlaced(path, pictures, codec):
 
 
 def high_dynamic_range(path, pictures, transfer):
-    """Set the pictures into BT.2100 with their white at the reference white, as broadcasters do."""
-    to_bt2020 = np.float32([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
     with av.open(path, "w") as container:
         stream = container.add_stream(
             "libx265", RATE, {"preset": "ultrafast", "x265-params": "log-level=none"}
@@ -49,16 +47,7 @@ def high_dynamic_range(path, pictures, transfer):
         codec.width, codec.height, codec.pix_fmt = *SIZE, "yuv420p10le"
         codec.colorspace, codec.color_primaries, codec.color_trc = 9, 9, {"pq": 16, "hlg": 18}[transfer]
         for number, picture in enumerate(pictures):
-            nits = 203 * (np.float32(picture) / 255) ** 2.4 @ to_bt2020.T + 1e-6
-            if transfer == "pq":
-                power = (nits / 10000) ** (2610 / 16384)
-                signal = ((3424 + 2413 * 32 * power) / (4096 + 2392 * 32 * power)) ** (2523 / 32)
-            else:
-                light = nits / 1000 * (nits / 1000 @ [0.2627, 0.678, 0.0593])[..., None] ** (-0.2 / 1.2)
-                bright = 0.17883277 * np.log(np.maximum(12 * light - 0.28466892, 1e-9)) + 0.55991073
-                signal = np.where(light <= 1 / 12, np.sqrt(3 * light), bright)
-            frame = av.VideoFrame.from_ndarray(np.uint16(signal * 65535), "rgb48le")
-            frame = frame.reformat(format="yuv420p10le", dst_colorspace="BT2020", dst_color_range=1)
+            frame = hdr_frame(picture, transfer)
             frame.pts = number
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))

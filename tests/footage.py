@@ -100,6 +100,21 @@ def read_frames(source, size=None, interval=None, limit=None):
         return [frame.rgb(*(size or (frame.width, frame.height))) for frame in frames]
 
 
+def hdr_frame(picture, transfer):
+    """Set a picture into BT.2100 with its white at the reference white, as broadcasters do."""
+    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    nits = 203 * (picture / 255) ** 2.4 @ to_bt2020.T + 1e-6
+    if transfer == "pq":
+        power = (nits / 10000) ** (2610 / 16384)
+        signal = ((3424 + 2413 * 32 * power) / (4096 + 2392 * 32 * power)) ** (2523 / 32)
+    else:
+        light = nits / 1000 * (nits / 1000 @ [0.2627, 0.678, 0.0593])[..., None] ** (-0.2 / 1.2)
+        bright = 0.17883277 * np.log(np.maximum(12 * light - 0.28466892, 1e-9)) + 0.55991073
+        signal = np.where(light <= 1 / 12, np.sqrt(3 * light), bright)
+    frame = av.VideoFrame.from_ndarray(np.uint16(signal * 65535), "rgb48le")
+    return frame.reformat(format="yuv420p10le", dst_colorspace="BT2020", dst_color_range=1)
+
+
 def rms(first, second):
     """The root mean square difference of two pictures, or of two lists of them."""
     return float(np.sqrt(np.mean((np.asarray(first, np.float32) - np.asarray(second, np.float32)) ** 2)))

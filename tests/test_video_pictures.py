@@ -7,7 +7,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from footage import number_of, numbered, read_frames, rms, scene, texture, write_video
+from footage import hdr_frame, number_of, numbered, read_frames, rms, scene, texture, write_video
 from PIL import Image, ImageOps
 
 from cdva.video import VideoWriter, open_video
@@ -92,17 +92,7 @@ def test_matrix_range_and_depth_come_from_the_frame(tmp_path, matrix, name, colo
 
 @pytest.mark.parametrize("transfer", ["pq", "hlg"])
 def test_hdr_resembles_its_sdr_original(tmp_path, transfer):
-    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
-    nits = 203 * (BARS / 255) ** 2.4 @ to_bt2020.T
-    if transfer == "pq":
-        power = (nits / 10000) ** (2610 / 16384)
-        signal = ((3424 + 2413 * 32 * power) / (4096 + 2392 * 32 * power)) ** (2523 / 32)
-    else:
-        light = nits / 1000 * (nits / 1000 @ [0.2627, 0.678, 0.0593])[..., None] ** (-0.2 / 1.2)
-        bright = 0.17883277 * np.log(np.maximum(12 * light - 0.28466892, 1e-9)) + 0.55991073
-        signal = np.where(light <= 1 / 12, np.sqrt(3 * light), bright)
-    frame = av.VideoFrame.from_ndarray(np.uint16(signal * 65535), "rgb48le")
-    frame = frame.reformat(format="yuv420p10le", dst_colorspace="BT2020", dst_color_range=1)
+    frame = hdr_frame(BARS, transfer)
     tags = {"colorspace": 9, "color_primaries": 9, "color_trc": 16 if transfer == "pq" else 18}
     colours = bar_colours(write_tagged(tmp_path / "a.mp4", frame, color_range=1, **tags))
     assert colours[:5] == pytest.approx(COLOURS[0, :5], abs=9)
