@@ -17,7 +17,8 @@ from collections import Counter
 from pathlib import Path
 
 from cdva import CdvaError, Library
-from cdva.library import index_folder, indexing
+from cdva.library import index_folder
+from cdva.library.index import update as indexing
 
 TRIALS = {"killed": 50, "out of room": 10}
 

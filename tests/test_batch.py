@@ -16,10 +16,10 @@ from footage import scene, texture, write_video
 from cdva.codec import read
 from cdva.encoder import Settings
 from cdva.errors import CdvaError, ModelError
-from cdva.library import batch as batch_module
-from cdva.library import batch_task
-from cdva.library.batch import Batch
-from cdva.library.batch_record import Record
+from cdva.library.batch import run as batch_module
+from cdva.library.batch import task as batch_task
+from cdva.library.batch.run import Batch
+from cdva.library.source_record import Record
 from cdva.library.sources import source_path
 from cdva.video import fingerprint
 
@@ -190,7 +190,7 @@ def test_a_worker_that_dies_in_the_decoder_costs_one_file(first, tmp_path):
     def kill_the_worker(done, total):
         if list(tmp_path.glob("*.encoding")) and once.acquire(blocking=False):
             [worker] = [
-                child for child in psutil.Process().children() if "workers_child" in str(child.cmdline())
+                child for child in psutil.Process().children() if "workers.child" in str(child.cmdline())
             ]
             worker.send_signal(signal.SIGKILL)
 

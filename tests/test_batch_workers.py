@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from cdva.errors import CdvaError
-from cdva.library.workers import WorkerError, heartbeat, open_executor
+from cdva.library.workers.executor import WorkerError, heartbeat, open_executor
 
 
 def slow_but_alive(seconds):
@@ -60,7 +60,7 @@ def test_workers_are_kept_and_their_output_and_warnings_do_no_harm(caplog):
 def test_a_script_needs_no_main_guard_and_its_busy_worker_dies_with_it(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, time\n"
-        "from cdva.library.workers import open_executor\n"
+        "from cdva.library.workers.executor import open_executor\n"
         "with open_executor(None, 1) as executor:\n"
         "    worker = executor.submit(os.getpid).result()\n"
         "    busy = executor.submit(time.sleep, 600)\n"

@@ -12,10 +12,11 @@ import cv2
 import pytest
 from footage import scene, write_video
 
-from cdva.library import Library, dedup
+from cdva.library import Library
 from cdva.library import library as library_module
-from cdva.library.batch import Batch
-from cdva.library.workers import ClusterError, WorkerError, open_executor
+from cdva.library.batch.run import Batch
+from cdva.library.dedup import find as dedup
+from cdva.library.workers.executor import ClusterError, WorkerError, open_executor
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")

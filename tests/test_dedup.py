@@ -12,9 +12,9 @@ import pytest
 from footage import scene, write_video
 
 from cdva.errors import CdvaError
-from cdva.library import dedup_cache
-from cdva.library.batch import Batch
-from cdva.library.dedup import find_duplicates
+from cdva.library.batch.run import Batch
+from cdva.library.dedup import cache as dedup_cache
+from cdva.library.dedup.find import find_duplicates
 
 TWIN = os.fsdecode(b"twin\xff.mp4")
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from cdva.library.dedup_copies import Content, reason_for
-from cdva.library.dedup_groups import Grouping
+from cdva.library.dedup.groups import Grouping
+from cdva.library.dedup.members import Content, reason_for
 from cdva.matching import Match
 
 

@@ -13,10 +13,12 @@ import pytest
 from libraries import copy_of, fill, film, names, noise, save
 
 from cdva import CdvaError, Library
-from cdva.library import index_folder, indexing, shortlist
-from cdva.library.catalogue import Catalogue
-from cdva.library.index_keys import Keys
-from cdva.library.index_part import DISTANCE_BITS, MAX_HITS, SEGMENT_BITS, Part, Reach, write_part
+from cdva.library import index_folder
+from cdva.library.index import update as indexing
+from cdva.library.index.catalogue import Catalogue
+from cdva.library.index.keys import Keys
+from cdva.library.index.part import DISTANCE_BITS, MAX_HITS, SEGMENT_BITS, Part, Reach, write_part
+from cdva.library.search import shortlist
 
 
 @pytest.fixture

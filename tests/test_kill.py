@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from footage import scene, write_video
 
-from cdva.library.batch import Batch
+from cdva.library.batch.run import Batch
 
 TOOL = Path(__file__).parents[1] / "tools" / "kill_test.py"
 

@@ -14,9 +14,9 @@ from cdva import CdvaError, Library
 from cdva.codec import DescriptorFile, dumps
 from cdva.descriptor import Block
 from cdva.errors import DescriptorError, ModelError
-from cdva.library import video_cache
-from cdva.library.shortlist import POSTINGS_READ, WORDS_PER_SEGMENT, reach_for, share_read
-from cdva.library.workers import open_executor
+from cdva.library.search import video_cache
+from cdva.library.search.shortlist import POSTINGS_READ, WORDS_PER_SEGMENT, reach_for, share_read
+from cdva.library.workers.executor import open_executor
 from cdva.matching import Video, compare
 
 

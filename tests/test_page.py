@@ -5,7 +5,7 @@ from footage import read_frames, write_video
 from playwright.sync_api import expect
 from web_fixtures import AWKWARD_NAMES, SHOWN_NAMES, TOKEN, overflows, serving
 
-from cdva.web.limits import MIB, Limits
+from cdva.web.server.limits import MIB, Limits
 
 pytest_plugins = ["web_fixtures"]
 

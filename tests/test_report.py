@@ -13,9 +13,9 @@ from web_fixtures import AWKWARD_NAMES, SHOWN_NAMES, group_of, overflows
 
 from cdva import CdvaError, read
 from cdva.matching import Match, SharedSegment, Video, seeds
-from cdva.web import report
-from cdva.web.pictures import similarity_grid
-from cdva.web.report import write_report
+from cdva.web.report import document as report
+from cdva.web.report.document import write_report
+from cdva.web.report.pictures import similarity_grid
 
 pytest_plugins = ["web_fixtures"]
 
@@ -184,5 +184,5 @@ def test_the_commands_write_a_report_and_a_table(page, media, db, run, tmp_path)
 
 
 def test_report_and_table_need_no_web_framework():
-    code = "import sys, cdva.web.report, cdva.web.spreadsheet; print('fastapi' in sys.modules)"
+    code = "import sys, cdva.web.report.document, cdva.web.spreadsheet; print('fastapi' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -16,7 +16,7 @@ from web_fixtures import AWKWARD_NAMES, named, serving
 
 from cdva import read
 from cdva.codec import dumps
-from cdva.web import service
+from cdva.web.server import service
 
 pytest_plugins = ["web_fixtures"]
 

@@ -10,11 +10,11 @@ from web_fixtures import TOKEN, named, serving
 
 from cdva import CdvaError, Library, read
 from cdva.codec import dumps
-from cdva.web.access import Access
-from cdva.web.limits import UPLOADS_HELD, Admission, Limits, Refusal
-from cdva.web.server import open_server
-from cdva.web.service import open_service
-from cdva.web.uploads import Upload
+from cdva.web.server.access import Access
+from cdva.web.server.limits import UPLOADS_HELD, Admission, Limits, Refusal
+from cdva.web.server.run import open_server
+from cdva.web.server.service import open_service
+from cdva.web.server.uploads import Upload
 
 pytest_plugins = ["web_fixtures"]
 
@@ -191,7 +191,7 @@ def test_a_stalled_upload_is_ended(db):
 
 
 def test_stopping_answers_the_requests_under_way_and_starts_no_more_work(db, media, monkeypatch):
-    monkeypatch.setattr("cdva.web.server._GRACE_SECONDS", 0.05)
+    monkeypatch.setattr("cdva.web.server.run._GRACE_SECONDS", 0.05)
     with serving(db) as client:
         waiting = unfinished_upload(client)
         wait_for_requests(client, 1)

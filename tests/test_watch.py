@@ -19,7 +19,7 @@ from cdva.codec import read, recover
 from cdva.encoder import encode_file
 from cdva.errors import CdvaError, VideoError
 from cdva.library import Library
-from cdva.library.watch import WatchOptions, watch
+from cdva.library.watch.watcher import WatchOptions, watch
 
 WRAP = 2**33 / 90_000
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from cdva.library.airings import Airings, Moment, Sighting
+from cdva.library.watch.airings import Airings, Moment, Sighting
 from cdva.matching import SharedSegment
 
 

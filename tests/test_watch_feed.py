@@ -13,7 +13,7 @@ import pytest
 from footage import number_of, numbered, write_video
 
 from cdva.errors import VideoError
-from cdva.library.watch_feed import Feed
+from cdva.library.watch.feed import Feed
 from cdva.video.live import open_stream, public_address
 
 HTTP_OK = b"HTTP/1.0 200 OK\r\n\r\n"

@@ -14,8 +14,8 @@ from footage import scene, write_video
 from playwright.sync_api import expect, sync_playwright
 
 from cdva import encode_file
-from cdva.web.limits import Limits
-from cdva.web.server import open_server
+from cdva.web.server.limits import Limits
+from cdva.web.server.run import open_server
 
 TOKEN = "a-token-for-the-tests"
 AWKWARD_NAMES = [

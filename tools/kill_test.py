@@ -23,8 +23,8 @@ from pathlib import Path
 import psutil
 
 from cdva.library import Library, index_folder, library
-from cdva.library.batch_state import STATE_FOLDER
-from cdva.library.dedup_copies import read_content
+from cdva.library.dedup.members import read_content
+from cdva.library.state import STATE_FOLDER
 
 POLL_SECONDS = 0.003
 MAX_DELAY_SECONDS = 0.01

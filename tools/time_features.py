@@ -33,10 +33,10 @@ from cdva.analysis.evaluation import open_benchmark, read_results
 from cdva.descriptor import Block
 from cdva.files import usable_cores
 from cdva.library import index_folder
-from cdva.library.workers import open_executor
+from cdva.library.workers.executor import open_executor
 from cdva.video import open_video
-from cdva.web.pictures import source_frames
-from cdva.web.report import write_report
+from cdva.web.report.document import write_report
+from cdva.web.report.pictures import source_frames
 
 CDVA = Path(sys.executable).with_name("cdva")
 

@@ -97,7 +97,7 @@ def match(
 
 
 def _inputs(paths: list[Path], errors: list[CdvaError]) -> Iterator[Path | BinaryIO]:
-    from cdva.library.queries import queries_in
+    from cdva.library.search.queries import queries_in
 
     for path in paths:
         if str(path) == "-":
@@ -113,7 +113,7 @@ def _inputs(paths: list[Path], errors: list[CdvaError]) -> Iterator[Path | Binar
 
 
 def _is_descriptor_file(source: Path | BinaryIO) -> bool:
-    from cdva.library.queries import is_descriptor
+    from cdva.library.search.queries import is_descriptor
 
     return isinstance(source, Path) and is_descriptor(source)
 

@@ -39,8 +39,8 @@ def serve(
         raise CdvaError("the server needs FastAPI and Uvicorn: pip install 'cdva[serve]'")
 
     from cdva.files import usable_cores
-    from cdva.web.limits import MIB, Limits
     from cdva.web.server import open_server
+    from cdva.web.server.limits import MIB, Limits
 
     limits = Limits(max_upload * MIB, workers or usable_cores(), max_requests, max_seconds)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -15,7 +15,7 @@ from cdva.cli.tables import clock
 from cdva.errors import CdvaError
 
 if TYPE_CHECKING:
-    from cdva.library.airings import AiringEvent
+    from cdva.library.watch.airings import AiringEvent
 
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 

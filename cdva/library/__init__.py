@@ -1,5 +1,5 @@
-"""A folder of descriptors: batches, the index, searching and duplicates."""
+"""A folder of descriptors: batches, the index, searching, duplicates and live streams."""
 
-from cdva.library.library import Library, index_folder, match
+import lazy_loader
 
-__all__ = ["Library", "index_folder", "match"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

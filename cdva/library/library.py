@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from cdva.descriptor import Header
 from cdva.errors import CdvaError, DescriptorError
-from cdva.library.indexing import Contents, Progress, read_unindexed, update_index
+from cdva.library.index.snapshot import Snapshot, common_header
+from cdva.library.index.update import Contents, Progress, read_unindexed, update_index
 from cdva.library.listing import Listing, Location, list_descriptors, stamp_of
-from cdva.library.queries import Query, prepare
-from cdva.library.search import Search
-from cdva.library.shards import Spread, overlapped
-from cdva.library.snapshot import Snapshot, common_header
-from cdva.library.video_cache import whole_video
+from cdva.library.search.queries import Query, prepare
+from cdva.library.search.rounds import Search
+from cdva.library.search.video_cache import whole_video
+from cdva.library.workers.shards import Spread, overlapped
 from cdva.matching import Match, Scoring, Video
 from cdva.matching.compare import require_same_model
 from cdva.matching.paper import DEFAULT_SCORING

@@ -9,8 +9,8 @@ from cdva.codec import DescriptorFile
 from cdva.descriptor import Source
 from cdva.errors import DescriptorError
 from cdva.files import DESCRIPTOR_SUFFIX
-from cdva.library.batch_record import Entry, Record
-from cdva.library.batch_state import Stamp
+from cdva.library.source_record import Entry, Record
+from cdva.library.state import Stamp
 from cdva.video import fingerprint
 
 

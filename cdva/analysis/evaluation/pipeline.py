@@ -23,7 +23,7 @@ from cdva.errors import CdvaError
 from cdva.files import DESCRIPTOR_SUFFIX, cache_folder
 from cdva.library import Library
 from cdva.library.batch import Batch
-from cdva.library.batch_task import recipe_of
+from cdva.library.batch.task import recipe_of
 from cdva.library.workers import open_executor
 from cdva.matching import Match, Video, compare
 from cdva.video import find_media

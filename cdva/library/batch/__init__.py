@@ -1,0 +1,5 @@
+"""Encoding many videos, and only those that need it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from .run import Batch as Batch
+from .run import Failure as Failure
+from .run import Summary as Summary

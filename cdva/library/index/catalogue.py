@@ -1,0 +1,167 @@
+"""The SQLite catalogue: which file, as it looked then, has its keys where in which part.
+
+A part is on disk before the transaction that names it, and is deleted after the one that forgets it. So a
+kill leaves at worst a part that nothing names. The rollback journal is used because, unlike the write-ahead
+log, it works on network disks and lets a read-only folder be read.
+"""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from cdva.library.index.part import Part, part_stamp
+from cdva.library.listing import Stamp
+
+_CATALOGUE = "catalogue.sqlite"
+_LOCK = "lock.sqlite"
+_COMMIT_WAIT_SECONDS = 60
+_LOCK_WAIT_SECONDS = 2
+# Times are text, as nanoseconds from a wrong clock can overflow an integer.
+_SCHEMA = """
+    BEGIN;
+    CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, stamp TEXT) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS videos (
+        path BLOB PRIMARY KEY, size INTEGER, modified TEXT, changed TEXT,
+        header BLOB, duration_ms INTEGER, part TEXT, first INTEGER, segments INTEGER
+    ) WITHOUT ROWID;
+    COMMIT;
+"""
+
+
+class Entry(NamedTuple):
+    """A descriptor with its packed header. Its segments are `first` and those after it in `part`, if any."""
+
+    stamp: Stamp
+    header: bytes
+    duration_ms: int
+    part: Part | None = None
+    first: int = 0
+    segments: int = 0
+
+
+class Catalogue:
+    """The state in one folder. Anyone may `read`; the other methods need `writing`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._path = folder / _CATALOGUE
+
+    def read(self) -> dict[str, Entry]:
+        """Return the entries by path, less those whose part is gone or was tampered with."""
+        with closing(self._connect("ro")) as database:
+            database.execute("BEGIN")
+            stamps = database.execute("SELECT name, stamp FROM parts").fetchall()
+            rows = database.execute("SELECT * FROM videos").fetchall()
+        parts = {}
+        for name, stamp in stamps:
+            with suppress(OSError, ValueError):
+                if part_stamp(self.folder / name) == stamp:
+                    parts[name] = Part(self.folder / name)
+        return {
+            os.fsdecode(path): Entry(
+                (size, int(modified), int(changed)), header, ms, parts.get(name), first, count
+            )
+            for path, size, modified, changed, header, ms, name, first, count in rows
+            if name is None or (name in parts and first + count <= parts[name].segments)
+        }
+
+    @contextmanager
+    def writing(self, rebuild: bool = False) -> Iterator[dict[str, Entry]]:
+        """Wait to be the only writer, and yield the entries.
+
+        A damaged catalogue starts again empty, and what a killed writer left is deleted.
+        """
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with _locked(self.folder / _LOCK):
+            try:
+                entries = self._prepare(rebuild)
+            except (sqlite3.DatabaseError, ValueError, TypeError) as error:
+                if (
+                    isinstance(error, sqlite3.OperationalError)
+                    and error.sqlite_errorcode != sqlite3.SQLITE_ERROR
+                ):
+                    raise  # The disk is at fault, not the file.
+                self._path.unlink()
+                entries = self._prepare(rebuild)
+            used = _part_names(entries)
+            self._delete(lambda name: name not in used and not name.startswith((_CATALOGUE, _LOCK)))
+            yield entries
+
+    def record(self, entries: Mapping[str, Entry], forgotten: Iterable[str] = ()) -> None:
+        parts = {entry.part.path for entry in entries.values() if entry.part}
+        rows = [
+            (
+                os.fsencode(path),
+                *map(str, e.stamp),
+                e.header,
+                e.duration_ms,
+                e.part and e.part.path.name,
+                *e[-2:],
+            )
+            for path, e in entries.items()
+        ]
+        with closing(self._connect("rw")) as database, database:
+            database.execute("BEGIN IMMEDIATE")
+            database.executemany("DELETE FROM videos WHERE path = ?", ((os.fsencode(p),) for p in forgotten))
+            database.executemany("REPLACE INTO parts VALUES (?, ?)", ((p.name, part_stamp(p)) for p in parts))
+            database.executemany("REPLACE INTO videos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def sweep(self, entries: Mapping[str, Entry]) -> None:
+        """Forget and delete the parts that none of these entries uses."""
+        used = _part_names(entries)
+        with closing(self._connect("rw")) as database, database:
+            unused = [row for row in database.execute("SELECT name FROM parts") if row[0] not in used]
+            if unused:
+                database.execute("BEGIN IMMEDIATE")
+                database.executemany("DELETE FROM parts WHERE name = ?", unused)
+                database.executemany("DELETE FROM videos WHERE part = ?", unused)
+        self._delete(lambda name: (name,) in unused)
+
+    def _delete(self, is_unwanted: Callable[[str], bool]) -> None:
+        for name in filter(is_unwanted, os.listdir(self.folder)):
+            with suppress(OSError):  # Windows keeps a file that a reader has mapped, until a later try.
+                os.unlink(self.folder / name)
+
+    def _prepare(self, rebuild: bool) -> dict[str, Entry]:
+        with closing(self._connect("rwc")) as database:
+            database.executescript(_SCHEMA + "DELETE FROM videos;" * rebuild)
+        return self.read()
+
+    def _connect(self, mode: str) -> sqlite3.Connection:
+        address = f"{self._path.as_uri()}?mode={mode}"
+        return sqlite3.connect(address, _COMMIT_WAIT_SECONDS, isolation_level=None, uri=True)
+
+
+def _part_names(entries: Mapping[str, Entry]) -> set[str]:
+    return {part.path.name for part in {entry.part for entry in entries.values()} if part}
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Hold a transaction on an empty database: a lock for threads and processes that ends with a kill."""
+    if path.exists() and path.stat().st_size:
+        os.truncate(path, 0)  # Nothing is ever committed to it, so this is damage.
+    with closing(sqlite3.connect(path.as_uri(), _LOCK_WAIT_SECONDS, isolation_level=None, uri=True)) as lock:
+        announced = False
+        while not _took(lock):
+            if not announced:
+                logging.getLogger("cdva").warning(
+                    "waiting for another update of the index in %s", path.parent
+                )
+            announced = True
+        yield
+
+
+def _took(lock: sqlite3.Connection) -> bool:
+    try:
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Searching the index for a query, and comparing it with the videos that come up."""

@@ -1,0 +1,3 @@
+from .airings import AiringEvent as AiringEvent
+from .watcher import WatchOptions as WatchOptions
+from .watcher import watch as watch

@@ -1,0 +1,5 @@
+"""The HTML report, and what the server's page shares with it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .run import open_server as open_server
