@@ -37,5 +37,5 @@ def test_a_walk_is_sorted_and_survives_link_loops(tmp_path):
 
 
 def test_walking_and_fingerprinting_do_not_load_the_decoder():
-    script = "import sys, cdva.video.discovery, cdva.video.fingerprint; sys.exit('av' in sys.modules)"
+    script = "import sys, cdva.video.discovery, cdva.video.digests; sys.exit('av' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -4,7 +4,6 @@ import io
 import logging
 import os
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
@@ -16,10 +15,10 @@ from cdva.encoder.settings import Settings
 from cdva.encoder.stream import StreamEncoder
 from cdva.errors import CdvaError
 from cdva.files import atomic_write, usable_cores
+from cdva.progress import Progress
 from cdva.video import open_video
 
 VideoSource = str | os.PathLike[str] | BinaryIO
-Progress = Callable[[float, float | None], None]
 
 DEFAULT_SETTINGS = Settings()
 MAX_EXTRACTION_THREADS = 4

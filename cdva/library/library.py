@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cdva.descriptor import Header
 from cdva.errors import CdvaError, DescriptorError
 from cdva.library.index.snapshot import Snapshot, common_header
-from cdva.library.index.update import Contents, Progress, read_unindexed, update_index
+from cdva.library.index.update import Contents, read_unindexed, update_index
 from cdva.library.listing import Listing, Location, list_descriptors, stamp_of
 from cdva.library.search.queries import Query, prepare
 from cdva.library.search.rounds import Search
@@ -21,6 +21,7 @@ from cdva.library.workers.shards import Spread, overlapped
 from cdva.matching import Match, Scoring, Video
 from cdva.matching.compare import require_same_model
 from cdva.matching.paper import DEFAULT_SCORING
+from cdva.progress import Progress
 
 NEAREST_BY_DEFAULT = 10
 # Up to so many files and bytes, comparing with all is as quick as an index, and leaves no state behind.

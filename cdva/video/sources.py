@@ -16,7 +16,7 @@ import av
 from av.container import InputContainer
 
 from cdva.errors import VideoError
-from cdva.video.fingerprint import fingerprint_file
+from cdva.video.digests import fingerprint_file
 from cdva.video.truncation import is_cut_off
 
 MAX_PIXELS = 1 << 27

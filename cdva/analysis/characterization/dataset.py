@@ -1,7 +1,7 @@
 """References with their aligned copies, unrelated videos, and their split into training and testing."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
@@ -13,7 +13,6 @@ TRAINING_SHARE = 0.6
 MIN_REFERENCES = 2
 _STEP_SLACK = 1e-6
 
-Progress = Callable[[float, float | None], None]
 _Item = TypeVar("_Item")
 
 

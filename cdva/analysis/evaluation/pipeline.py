@@ -26,9 +26,8 @@ from cdva.library.batch import Batch
 from cdva.library.batch.task import recipe_of
 from cdva.library.workers import open_executor
 from cdva.matching import Match, Video, compare
+from cdva.progress import Progress
 from cdva.video import find_media
-
-Progress = Callable[[float, float | None], None]
 
 # The queries of one batch stay in memory while its references pass by.
 _QUERIES_PER_BATCH = 50

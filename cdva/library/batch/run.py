@@ -29,9 +29,8 @@ from cdva.library.batch.task import (
 from cdva.library.listing import Location, list_descriptors
 from cdva.library.source_record import Entry, Record
 from cdva.library.workers import ClusterError, WorkerError, Workers, open_executor
+from cdva.progress import Progress
 from cdva.video import fingerprint
-
-Progress = Callable[[float, float | None], None]
 
 HANG_SECONDS = 300.0
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)

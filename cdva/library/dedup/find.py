@@ -11,12 +11,13 @@ from cdva.errors import CdvaError, DescriptorError
 from cdva.library.dedup.cache import Cache
 from cdva.library.dedup.groups import Grouping
 from cdva.library.dedup.members import Copy, find_links, read_content, reason_for
-from cdva.library.dedup.searches import Progress, Searches, Videos
+from cdva.library.dedup.searches import Searches, Videos
 from cdva.library.library import Library
 from cdva.library.state import Stamp
 from cdva.library.workers import open_executor
 from cdva.matching import Match, SharedSegment
 from cdva.matching.compare import reverse
+from cdva.progress import Progress
 
 # Less new video than this is searched sooner than local workers start.
 POOL_FROM_SECONDS = 120

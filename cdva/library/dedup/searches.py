@@ -1,7 +1,7 @@
 """The searches that grouping needs: from the cache, or else from the library."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
@@ -15,8 +15,8 @@ from cdva.library.library import Answer, Library
 from cdva.library.state import Stamp
 from cdva.library.workers import WorkerError
 from cdva.matching import Match
+from cdva.progress import Progress
 
-Progress = Callable[[float, float | None], None]
 # The copies of each content, by its key, with the best content first.
 Videos = Mapping[str, list[Copy]]
 

@@ -5,7 +5,7 @@ import logging
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,8 +23,7 @@ from cdva.library.index.keys import Keys, is_indexed, keys_of
 from cdva.library.index.part import Part, merge_parts, write_part
 from cdva.library.listing import Listing, Location, Stamp, list_descriptors, stamp_of
 from cdva.library.state import STATE_FOLDER
-
-Progress = Callable[[float, float | None], None]
+from cdva.progress import Progress
 
 # The number rises whenever keys or files change their meaning.
 INDEX_FOLDER = "index-1"
