@@ -8,7 +8,7 @@ import numpy as np
 from footage import texture, write_video
 
 import cdva
-from cdva.matching import Video
+from cdva.matching import PreparedVideo
 
 RATE = 25
 SIZE = (320, 180)
@@ -19,13 +19,13 @@ def described(pictures, operating_point=16, rate=RATE, crf=23):
         path = write_video(
             Path(folder, "clip.mp4"), pictures, rate, options={"preset": "veryfast", "crf": str(crf)}
         )
-        return Video(cdva.encode(path, cdva.Settings(operating_point=operating_point)))
+        return PreparedVideo(cdva.encode(path, cdva.Settings(operating_point=operating_point)))
 
 
 def described_still(picture):
     with tempfile.TemporaryDirectory() as folder:
         cv2.imwrite(path := f"{folder}/still.jpg", picture[..., ::-1])
-        return Video(cdva.encode(path))
+        return PreparedVideo(cdva.encode(path))
 
 
 def part(pictures, start, end, speed=1.0):

@@ -17,7 +17,7 @@ from cdva.errors import DescriptorError, ModelError
 from cdva.library.search import video_cache
 from cdva.library.search.shortlist import POSTINGS_READ, WORDS_PER_SEGMENT, reach_for, share_read
 from cdva.library.workers.executor import open_executor
-from cdva.matching import Video, compare
+from cdva.matching import PreparedVideo, compare
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_a_long_reference_is_decoded_in_part_with_the_result_of_the_whole(db, de
     save(db / "long.cdva", long)
     (result,) = Library(db).search(copy_of(3))
     assert [round(segment.reference_start) for segment in result.segments] == [132, 256]
-    assert_alike(result, compare(Video(copy_of(3)), Video(long)))
+    assert_alike(result, compare(PreparedVideo(copy_of(3)), PreparedVideo(long)))
     assert sum(name == "long.cdva" for name, _ in decoded) < len(long.segments) / 3
 
 
@@ -109,7 +109,7 @@ def test_a_match_is_followed_beyond_the_segments_that_were_hit(db, decoded):
     save(db / "long.cdva", long)
     (result,) = Library(db).search(film(4, 60))
     assert result.relation == "contained"
-    assert_alike(result, compare(Video(film(4, 60)), Video(long)))
+    assert_alike(result, compare(PreparedVideo(film(4, 60)), PreparedVideo(long)))
     assert sum(name == "long.cdva" for name, _ in decoded) < len(long.segments)
 
 

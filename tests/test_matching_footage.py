@@ -8,13 +8,13 @@ from editing import described, part
 from footage import read_frames
 
 import cdva
-from cdva.matching import Video, compare
+from cdva.matching import PreparedVideo, compare
 
 
 def test_real_copies_match_within_their_group_and_not_across(test_data):
     with open(test_data / "copies" / "manifest.csv", newline="") as manifest:
         groups = {row["file"]: row["group"] for row in csv.DictReader(manifest)}
-    videos = {name: Video(cdva.encode(test_data / "copies" / name)) for name in groups}
+    videos = {name: PreparedVideo(cdva.encode(test_data / "copies" / name)) for name in groups}
     wrong = [
         (query, reference)
         for couple in combinations(groups, 2)
@@ -47,7 +47,7 @@ def test_two_times_from_one_camera_are_no_match(clip, test_data):
 @pytest.mark.parametrize(("name", "other"), [("graf", 2), ("graf", 3), ("wall", 2), ("wall", 3)])
 def test_another_viewpoint_is_the_same_scene(name, other, test_data):
     def photo(name, number):
-        return Video(cdva.encode(test_data / "oxford" / name / f"img{number}.jpg"))
+        return PreparedVideo(cdva.encode(test_data / "oxford" / name / f"img{number}.jpg"))
 
     match = compare(photo(name, other), photo(name, 1))
     assert (match.match, match.relation) == (False, "same-scene")

@@ -19,7 +19,7 @@ from PIL import Image
 
 import cdva
 from cdva.codec.summary import summarize
-from cdva.matching import Video, compare
+from cdva.matching import PreparedVideo, compare
 from cdva.video import find_media
 
 START, END = 3, 6
@@ -32,7 +32,7 @@ needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmp
 
 
 def described(source):
-    return Video(cdva.encode(source))
+    return PreparedVideo(cdva.encode(source))
 
 
 @pytest.fixture(scope="module")
@@ -292,7 +292,7 @@ def test_a_cut_off_descriptor_is_reported_and_its_whole_segments_still_match(run
     with pytest.raises(cdva.CdvaError, match=r"cut off.*--recover"):
         cdva.match(original, path)
     assert run("cdva", "inspect", path, "--recover", saved).returncode == 0
-    recovered, end = Video(cdva.read(saved)), segments[count - 1]["end"]
+    recovered, end = PreparedVideo(cdva.read(saved)), segments[count - 1]["end"]
     assert recovered.descriptor.segments == original.descriptor.segments[:count]
     assert kept_spans(recovered) == [(0, end)]
     assert_found(compare(recovered, original), "contained", (0, end, 0, end))

@@ -12,7 +12,7 @@ from cdva.codec import dumps
 from cdva.descriptor import Box, Descriptor, Header, Keyframe, Model, Scfv, Segment, Source, Trailer
 from cdva.encoder import samplers
 from cdva.errors import ModelError
-from cdva.matching import Video, compare
+from cdva.matching import PreparedVideo, compare
 from cdva.matching.paper import video_similarity
 from cdva.video import open_video
 
@@ -74,7 +74,7 @@ def test_an_excerpt_is_found_and_placed(tmp_path, settings):
     shots = [picture // (1 + seed % 2) for seed in (1, 2) for picture in scene(seed, 3)]
     films = {"reference": shots, "query": shots[30:130], "other": scene(7, 3)}
     reference, query, other = (
-        Video(encode(write_video(tmp_path / f"{name}.mp4", pictures), settings, threads=1))
+        PreparedVideo(encode(write_video(tmp_path / f"{name}.mp4", pictures), settings, threads=1))
         for name, pictures in films.items()
     )
     found, unrelated = compare(query, reference), compare(query, other)
@@ -92,7 +92,9 @@ def test_tnip_describes_an_image_even_a_blank_one(tmp_path):
     descriptor = encode(path, SMALL_TNIP)
     (keyframe,) = descriptor.keyframes
     assert (keyframe.size, keyframe.box, keyframe.deep.shape) == ((640, 8), Box(), (512,))
-    assert compare(Video(descriptor), Video(descriptor), Scoring("deep")).score == pytest.approx(1, abs=1e-4)
+    assert compare(
+        PreparedVideo(descriptor), PreparedVideo(descriptor), Scoring("deep")
+    ).score == pytest.approx(1, abs=1e-4)
 
 
 def test_a_passed_ceiling_is_reported_not_enforced(tmp_path, caplog):
@@ -110,7 +112,7 @@ def video_of(*keyframes):
         described.append(Keyframe(0, Box(), (1, 1), scfv, np.uint16(list(map(int, bits))), None))
     trailer = Trailer(Source("v", 0, 1, 1, b""), 1, ((0, 1),))
     header = Header(Model("nip", "", "", 8, 1), 16)
-    return Video(Descriptor(header, (Segment(0, 1, tuple(described), 0, ()),), trailer))
+    return PreparedVideo(Descriptor(header, (Segment(0, 1, tuple(described), 0, ()),), trailer))
 
 
 def test_equation_1_takes_the_maximum_of_the_fused_pairs():

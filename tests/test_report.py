@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from web_fixtures import AWKWARD_NAMES, SHOWN_NAMES, group_of, overflows
 
 from cdva import CdvaError, read
-from cdva.matching import Match, SharedSegment, Video, seeds
+from cdva.matching import Match, PreparedVideo, SharedSegment, seeds
 from cdva.web.report import document as report
 from cdva.web.report.document import write_report
 from cdva.web.report.pictures import similarity_grid
@@ -99,7 +99,7 @@ def test_a_query_may_be_a_video_an_image_or_a_pipe(show, page, excerpt, media):
 
     show([replace(excerpt, query="-")])
     expect(page.locator(".notice").nth(1)).to_have_text("No picture is within reach for the query.")
-    show([replace(excerpt, query="-")], prepared={"-": Video(read(excerpt.query))})
+    show([replace(excerpt, query="-")], prepared={"-": PreparedVideo(read(excerpt.query))})
     expect(page.locator(".notice")).to_contain_text("out of reach for the query and the reference")
 
 
@@ -148,7 +148,7 @@ def test_a_thousand_groups_can_be_paged_and_filtered(show, page, excerpt, media,
 
 
 def test_the_matrix_is_brightest_where_the_videos_agree_however_it_is_divided(excerpt, monkeypatch):
-    videos = (Video(read(excerpt.reference)),) * 2
+    videos = (PreparedVideo(read(excerpt.reference)),) * 2
     spans = (2, 6), (0, 8)
     grid = similarity_grid(*videos, spans, 80)
     rows = np.arange(80)
@@ -163,7 +163,9 @@ def test_the_matrix_shows_the_better_of_two_keyframes_of_one_time(excerpt):
     film = read(excerpt.reference)
     first, last = film.keyframes[0], film.keyframes[-1]
     segment = replace(film.segments[0], keyframes=(first, replace(last, time_ms=first.time_ms)))
-    both, one = (Video(replace(film, segments=(s,))) for s in (segment, replace(segment, keyframes=(last,))))
+    both, one = (
+        PreparedVideo(replace(film, segments=(s,))) for s in (segment, replace(segment, keyframes=(last,)))
+    )
     spans = (0, 8), (0, 8)
     assert np.allclose(similarity_grid(both, one, spans, 8), similarity_grid(one, one, spans, 8))
 

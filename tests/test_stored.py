@@ -10,7 +10,7 @@ from footage import read_frames
 from libraries import fill, names
 
 import cdva
-from cdva.matching import Video, compare
+from cdva.matching import PreparedVideo, compare
 from cdva.matching.geometry import fit_pairs
 
 FOLDER = Path(__file__).parent / "stored" / "1"
@@ -25,7 +25,7 @@ def cropped_excerpt(clips):
 
 @pytest.mark.parametrize("name", [*DEFAULT_PROFILE, "nip-16", "tnip-16"])
 def test_every_feature_still_means_the_same(name, clips):
-    stored = Video(cdva.read(FOLDER / f"{name}.cdva"))
+    stored = PreparedVideo(cdva.read(FOLDER / f"{name}.cdva"))
     source = stored.descriptor.trailer.source
     assert (source.name, source.width, source.height, stored.duration) == (
         "bigbuckbunny.mp4",
@@ -34,7 +34,9 @@ def test_every_feature_still_means_the_same(name, clips):
         5.28,
     )
 
-    fresh = Video(cdva.encode(clips["bigbuckbunny"], cdva.Settings.for_header(stored.descriptor.header)))
+    fresh = PreparedVideo(
+        cdva.encode(clips["bigbuckbunny"], cdva.Settings.for_header(stored.descriptor.header))
+    )
     match = compare(fresh, stored)
     assert match.relation == "duplicate"
     assert times(match.segments[0]) == pytest.approx((0, 5.28, 0, 5.28), abs=0.2)

@@ -28,7 +28,7 @@ from cdva.features.deep import COMPONENTS, TnipFeature
 from cdva.features.extractor import Extractor, SiftSettings, quantise
 from cdva.features.tnip import pool_maps
 from cdva.files import atomic_write
-from cdva.matching import Scoring, Video
+from cdva.matching import PreparedVideo, Scoring
 from cdva.matching.paper import DEFAULT_SCORING, video_similarity
 from cdva.video import open_video
 
@@ -110,7 +110,7 @@ class Study:
 
     def accuracy(self, variant: Variant, scoring: Scoring = DEFAULT_SCORING) -> list[str]:
         """Return mAP and micro-AP. Other clips of a source's family may show its scene, and are left out."""
-        videos = {name: Video(read(self.path(name, variant))) for name in self.files}
+        videos = {name: PreparedVideo(read(self.path(name, variant))) for name in self.files}
         scores = {
             query: {
                 name: video_similarity(videos[query], videos[name], scoring)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cdva.codec import read
 from cdva.descriptor import MID_GREY, Descriptor, Segment, Track
-from cdva.matching import Video
+from cdva.matching import PreparedVideo
 
 UNRELATED_PAIRS = 6000
 OVERLAID_PAIRS = 250
@@ -22,12 +22,12 @@ class Pair(NamedTuple):
 
     kind: str
     clip: str
-    query: Video
-    reference: Video
+    query: PreparedVideo
+    reference: PreparedVideo
     copied: tuple[float, float] | None = None
 
 
-def excerpt(descriptor: Descriptor, start: float, end: float) -> Video:
+def excerpt(descriptor: Descriptor, start: float, end: float) -> PreparedVideo:
     """Return a stretch of a descriptor as a video of its own."""
     first, last = round(start * 1000), min(round(end * 1000), descriptor.trailer.duration_ms)
     tracks, true_steps = [], [np.empty(0, np.float32)]
@@ -43,20 +43,23 @@ def excerpt(descriptor: Descriptor, start: float, end: float) -> Video:
     ]
     segment = Segment(0, last - first, tuple(keyframes), 0, tuple(tracks))
     trailer = replace(descriptor.trailer, duration_ms=last - first if last - first > 1 else 0)
-    video = Video(Descriptor(descriptor.header, (segment,), trailer))
-    video.film.steps = np.concatenate(true_steps)
+    video = PreparedVideo(Descriptor(descriptor.header, (segment,), trailer))
+    video.pictures.steps = np.concatenate(true_steps)
     return video
 
 
-def still(descriptor: Descriptor, time: float) -> tuple[Video, float]:
+def still(descriptor: Descriptor, time: float) -> tuple[PreparedVideo, float]:
     """Return the keyframe nearest this time as a still image, and its time."""
     time = min((k.time_ms / 1000 for k in descriptor.keyframes), key=lambda other: abs(other - time))
     return excerpt(descriptor, time, time + 0.001), time
 
 
 def pairs(truth_file: Path, descriptors: Path, r: random.Random) -> Iterator[Pair]:
-    def load(folder: str) -> dict[str, Video]:
-        return {p.name.split(".")[0]: Video(read(p)) for p in sorted((descriptors / folder).glob("*.cdva"))}
+    def load(folder: str) -> dict[str, PreparedVideo]:
+        return {
+            p.name.split(".")[0]: PreparedVideo(read(p))
+            for p in sorted((descriptors / folder).glob("*.cdva"))
+        }
 
     truth = json.loads(truth_file.read_text())
     families, references, queries = truth["references"], load("references"), load("queries")
@@ -84,7 +87,9 @@ def pairs(truth_file: Path, descriptors: Path, r: random.Random) -> Iterator[Pai
     yield from _overlaid_pairs(load("overlaid"), references, r)
 
 
-def _copy_pairs(copy: dict, query: Video, reference: Video, r: random.Random) -> Iterator[Pair]:
+def _copy_pairs(
+    copy: dict, query: PreparedVideo, reference: PreparedVideo, r: random.Random
+) -> Iterator[Pair]:
     clip, (start, end), (first, last) = copy["reference"], copy["query_span"], copy["reference_span"]
     speed = (last - first) / (end - start)
     yield Pair("copy", clip, query, reference, (first, last))
@@ -105,7 +110,7 @@ def _copy_pairs(copy: dict, query: Video, reference: Video, r: random.Random) ->
 
 
 def _overlaid_pairs(
-    overlaid: dict[str, Video], references: dict[str, Video], r: random.Random
+    overlaid: dict[str, PreparedVideo], references: dict[str, PreparedVideo], r: random.Random
 ) -> Iterator[Pair]:
     for name in sorted(overlaid.keys() & references.keys()):
         yield Pair("copy", name, overlaid[name], references[name], (0.3, 3.3))

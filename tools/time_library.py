@@ -20,7 +20,7 @@ from pathlib import Path
 
 from cdva import Library, read
 from cdva.library import index_folder
-from cdva.matching import Video, compare
+from cdva.matching import PreparedVideo, compare
 
 COLD_QUERIES = 5
 WARM_QUERIES = 20
@@ -70,7 +70,7 @@ def scan_seconds(library: Library, queries: list[Path]) -> float:
         )
         start = time.perf_counter()
         for path in files:
-            compare(video, Video(read(path)))
+            compare(video, PreparedVideo(read(path)))
         seconds += time.perf_counter() - start
         sample += files
     return seconds * sum(map(os.path.getsize, paths)) / sum(map(os.path.getsize, sample))

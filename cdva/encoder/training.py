@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from cdva.descriptor import GAUSSIANS, Box
-from cdva.encoder.files import DEFAULT_SETTINGS, Progress
+from cdva.encoder.files import DEFAULT_SETTINGS
 from cdva.encoder.samples import render, take_sample
 from cdva.encoder.settings import Settings
 from cdva.errors import CdvaError, VideoError
@@ -19,6 +19,7 @@ from cdva.features.extractor import sift_points
 from cdva.features.fitting import fit_sift_tables, fit_whitening
 from cdva.features.tables import SIFT_FILE, whitening_file
 from cdva.files import atomic_write
+from cdva.progress import Progress
 from cdva.video import open_video
 
 PICTURE_AREA = 480 * 270

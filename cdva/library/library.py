@@ -17,8 +17,8 @@ from cdva.library.listing import Listing, Location, list_descriptors, stamp_of
 from cdva.library.search.queries import Query, prepare
 from cdva.library.search.rounds import Search
 from cdva.library.search.video_cache import whole_video
-from cdva.library.workers.shards import Spread, overlapped
-from cdva.matching import Match, Scoring, Video
+from cdva.library.workers.shards import TaskMapper, overlapped
+from cdva.matching import Match, PreparedVideo, Scoring
 from cdva.matching.compare import require_same_model
 from cdva.matching.paper import DEFAULT_SCORING
 from cdva.progress import Progress
@@ -32,7 +32,7 @@ TINY_BYTES = 1 << 20
 class Answer(NamedTuple):
     """The prepared query and its results, or the `error` that it met with."""
 
-    query: Video | None
+    query: PreparedVideo | None
     results: list[Match]
     error: CdvaError | None = None
 
@@ -102,13 +102,13 @@ class Library:
         """Return the paths of the descriptors that are searched, sorted."""
         return list(self._snapshot.paths)
 
-    def video(self, path: str | os.PathLike[str]) -> Video:
+    def video(self, path: str | os.PathLike[str]) -> PreparedVideo:
         """Return a whole descriptor, prepared for comparing and named by its path. The latest are kept."""
         return whole_video(Location.of(path))
 
-    def prepare(self, query: Query) -> Video:
+    def prepare(self, query: Query) -> PreparedVideo:
         """Read a descriptor, or encode a video or an image as the library's own were."""
-        return prepare(query, str(self.path), self.header, self.tables, Spread())
+        return prepare(query, str(self.path), self.header, self.tables, TaskMapper())
 
     def search(
         self,
@@ -123,7 +123,7 @@ class Library:
 
         `exhaustive` compares the query with all of every descriptor, in place of a shortlist.
         """
-        return self._search(self.prepare(query), top, nearest, scoring, exhaustive, Spread())
+        return self._search(self.prepare(query), top, nearest, scoring, exhaustive, TaskMapper())
 
     def search_many(
         self,
@@ -159,7 +159,7 @@ class Library:
 
         With `others_only`, a query that is one of `paths()` is not compared with itself.
         """
-        spread = Spread(executor)
+        map_tasks = TaskMapper(executor)
         search = partial(
             self._search,
             top=top,
@@ -171,14 +171,14 @@ class Library:
 
         def answer(query: Query) -> Answer:
             try:
-                video = prepare(query, str(self.path), self.header, self.tables, spread)
+                video = prepare(query, str(self.path), self.header, self.tables, map_tasks)
                 try:
-                    return Answer(video, search(video, spread=spread))
+                    return Answer(video, search(video, map_tasks=map_tasks))
                 except FileNotFoundError:
                     # Another writer has merged a part before a worker could map it.
                     self._listing = None
                     self.refresh()
-                    return Answer(video, search(video, spread=spread))
+                    return Answer(video, search(video, map_tasks=map_tasks))
             except CdvaError as error:
                 return Answer(None, [], error)
 
@@ -186,12 +186,12 @@ class Library:
 
     def _search(
         self,
-        query: Video,
+        query: PreparedVideo,
         top: int | None,
         nearest: bool,
         scoring: Scoring,
         exhaustive: bool,
-        spread: Spread,
+        map_tasks: TaskMapper,
         others_only: bool = False,
     ) -> list[Match]:
         snapshot = self._snapshot
@@ -204,7 +204,7 @@ class Library:
         if scoring != DEFAULT_SCORING and query.descriptor.header.model.profile == "default":
             raise CdvaError(f"{query.name}: --features and --rerank need the nip or the tnip profile")
         wanted = (top or NEAREST_BY_DEFAULT) if nearest else 0
-        search = Search(snapshot, query, scoring, spread)
+        search = Search(snapshot, query, scoring, map_tasks)
         if others_only and (own := snapshot.videos_by_path.get(Path(query.name))) is not None:
             search.pass_over(own)
         if exhaustive or wanted >= len(snapshot.names):

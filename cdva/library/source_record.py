@@ -16,7 +16,7 @@ _SCHEMA = """
 """
 
 
-class Entry(NamedTuple):
+class RecordedSource(NamedTuple):
     """A descriptor, and the file that it was last found to describe. A large source has an empty digest."""
 
     target_stamp: Stamp
@@ -34,16 +34,16 @@ class Record:
         self.folder = folder
         self._file = StateFile(folder / STATE_FOLDER / "sources.sqlite", _SCHEMA)
 
-    def entries(self) -> dict[Path, Entry]:
+    def entries(self) -> dict[Path, RecordedSource]:
         return self._select("")
 
-    def entries_at(self, target: Path) -> dict[Path, Entry]:
+    def entries_at(self, target: Path) -> dict[Path, RecordedSource]:
         return self._select("WHERE target = ?", self._key(target))
 
-    def entries_with(self, fingerprint: bytes) -> dict[Path, Entry]:
+    def entries_with(self, fingerprint: bytes) -> dict[Path, RecordedSource]:
         return self._select("WHERE fingerprint = ?", fingerprint)
 
-    def update(self, entries: Mapping[Path, Entry], removed: Iterable[Path] = ()) -> None:
+    def update(self, entries: Mapping[Path, RecordedSource], removed: Iterable[Path] = ()) -> None:
         gone = [(self._key(target),) for target in removed]
         rows = [self._row(target, entry) for target, entry in entries.items()]
         if gone or rows:
@@ -55,14 +55,14 @@ class Record:
     def _key(self, target: Path) -> bytes:
         return os.fsencode(target.relative_to(self.folder))
 
-    def _row(self, target: Path, entry: Entry) -> tuple[object, ...]:
+    def _row(self, target: Path, entry: RecordedSource) -> tuple[object, ...]:
         source = os.fsencode(entry.source), str(entry.source_stamp), entry.source_digest
         return self._key(target), str(entry.target_stamp), entry.recipe, entry.fingerprint, *source
 
-    def _select(self, condition: str, *parameters: object) -> dict[Path, Entry]:
+    def _select(self, condition: str, *parameters: object) -> dict[Path, RecordedSource]:
         rows = self._file.read(f"SELECT * FROM entries {condition}", *parameters)
         return {
-            self.folder / os.fsdecode(target): Entry(
+            self.folder / os.fsdecode(target): RecordedSource(
                 Stamp.parse(stamp), recipe, content, Path(os.fsdecode(source)), Stamp.parse(seen), digest
             )
             for target, stamp, recipe, content, source, seen, digest in rows

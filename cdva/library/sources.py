@@ -9,7 +9,7 @@ from cdva.codec import DescriptorFile
 from cdva.descriptor import Source
 from cdva.errors import DescriptorError
 from cdva.files import DESCRIPTOR_SUFFIX
-from cdva.library.source_record import Entry, Record
+from cdva.library.source_record import Record, RecordedSource
 from cdva.library.state import Stamp
 from cdva.video import fingerprint
 
@@ -38,14 +38,14 @@ def own_source(descriptor_path: Path, source: Source) -> tuple[Path, Stamp] | No
     return (entry.source, entry.source_stamp) if entry else None
 
 
-def _entries(descriptor: Path, source: Source) -> dict[Path, Entry]:
-    entries: dict[Path, Entry] = {}
+def _entries(descriptor: Path, source: Source) -> dict[Path, RecordedSource]:
+    entries: dict[Path, RecordedSource] = {}
     for folder in reversed(descriptor.parents):
         entries |= Record(folder).entries_with(source.fingerprint)
     return entries
 
 
-def _own_places(descriptor: Path, source: Source, entries: dict[Path, Entry]) -> list[Path]:
+def _own_places(descriptor: Path, source: Source, entries: dict[Path, RecordedSource]) -> list[Path]:
     recorded = [entries[descriptor].source] if descriptor in entries else []
     names = descriptor.name.removesuffix(DESCRIPTOR_SUFFIX), os.path.basename(source.name)
     return [*recorded, *(descriptor.parent / name for name in names)]

@@ -3,6 +3,6 @@
 from cdva.matching.compare import compare
 from cdva.matching.paper import Scoring
 from cdva.matching.results import Match, SharedSegment
-from cdva.matching.video import Video
+from cdva.matching.video import PreparedVideo
 
-__all__ = ["Match", "Scoring", "SharedSegment", "Video", "compare"]
+__all__ = ["Match", "PreparedVideo", "Scoring", "SharedSegment", "compare"]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdva.matching.evidence import motion
-from cdva.matching.film import smoothed
 from cdva.matching.lines import CHANGE_LAG
 from cdva.matching.overlay import cosines
+from cdva.matching.pictures import smoothed
 
 # A run ends once this many disagreeing pictures outweigh what followed them.
 PATIENCE = 7.0

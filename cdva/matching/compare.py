@@ -14,7 +14,7 @@ from cdva.matching.results import Corners, Match, Relation, SharedSegment
 from cdva.matching.search import Found, follow_seeds
 from cdva.matching.seeds import Seed, layout_seeds, local_seeds, nearest_keyframes
 from cdva.matching.selection import distinct_matches
-from cdva.matching.video import Video
+from cdva.matching.video import PreparedVideo
 
 COVERED_SHARE = 0.95
 COVERED_BUT_SECONDS = 1.0
@@ -34,7 +34,7 @@ def require_same_model(query: Model, query_name: str, reference: Model, referenc
         )
 
 
-def compare(query: Video, reference: Video, scoring: Scoring = DEFAULT_SCORING) -> Match:
+def compare(query: PreparedVideo, reference: PreparedVideo, scoring: Scoring = DEFAULT_SCORING) -> Match:
     """Return how the query relates to the reference. The result depends on these two alone."""
     model = query.descriptor.header.model
     require_same_model(model, query.name, reference.descriptor.header.model, reference.name)
@@ -43,13 +43,13 @@ def compare(query: Video, reference: Video, scoring: Scoring = DEFAULT_SCORING) 
     return rescore(_verify(query, reference), query, reference, scoring)
 
 
-def _verify(query: Video, reference: Video) -> Match:
+def _verify(query: PreparedVideo, reference: PreparedVideo) -> Match:
     if query.is_still and not reference.is_still:
         return reverse(_verify(reference, query))
 
     found, seeds, similarity = alignments(query, reference)
     matches = distinct_matches(found, query)
-    if query.film.is_identical(reference.film):
+    if query.pictures.is_identical(reference.pictures):
         return _identical(query, reference, matches)
     if not matches:
         return _no_match(query, reference, found, seeds, similarity)
@@ -68,12 +68,12 @@ def _verify(query: Video, reference: Video) -> Match:
     )
 
 
-def alignments(query: Video, reference: Video) -> tuple[list[Found], list[Seed], float]:
+def alignments(query: PreparedVideo, reference: PreparedVideo) -> tuple[list[Found], list[Seed], float]:
     """Return the pair's alignments, the seeds that they grew from, and the best global similarity."""
     pairs, similarity = nearest_keyframes(query, reference)
     seeds = local_seeds(query, reference, pairs) + layout_seeds(query, reference)
     return (
-        follow_seeds(query, reference, seeds if len(query.film) and len(reference.film) else []),
+        follow_seeds(query, reference, seeds if len(query.pictures) and len(reference.pictures) else []),
         seeds,
         similarity,
     )
@@ -107,7 +107,7 @@ def reverse(match: Match) -> Match:
     )
 
 
-def _identical(query: Video, reference: Video, matches: list[Found]) -> Match:
+def _identical(query: PreparedVideo, reference: PreparedVideo, matches: list[Found]) -> Match:
     """The same pictures score 1 and cover everything. What a video repeats of itself is listed too."""
     frame = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
     whole = SharedSegment(
@@ -122,7 +122,7 @@ def _identical(query: Video, reference: Video, matches: list[Found]) -> Match:
 
 
 def _no_match(
-    query: Video, reference: Video, found: list[Found], seeds: list[Seed], similarity: float
+    query: PreparedVideo, reference: PreparedVideo, found: list[Found], seeds: list[Seed], similarity: float
 ) -> Match:
     """Rank a pair under the threshold: the same scene above the rest, and then by how alike they look."""
     inliers = max((seed.central_inliers for seed in seeds), default=0)
@@ -139,7 +139,7 @@ def _shows_one_place(evidence: Evidence) -> bool:
     return evidence.central_share > 0.7 and evidence.textured_share * evidence.cells > 200
 
 
-def _coverage(video: Video, spans: list[tuple[float, float]]) -> tuple[float, bool]:
+def _coverage(video: PreparedVideo, spans: list[tuple[float, float]]) -> tuple[float, bool]:
     """Return the share of a video that the spans cover, blank ends aside, and whether that is all of it."""
     start, end = video.content_span
     if end <= start:
@@ -152,7 +152,7 @@ def _coverage(video: Video, spans: list[tuple[float, float]]) -> tuple[float, bo
     return share, share >= COVERED_SHARE or (end - start - covered <= COVERED_BUT_SECONDS and share >= 0.5)
 
 
-def _segment(match: Found, query: Video, reference: Video) -> SharedSegment:
+def _segment(match: Found, query: PreparedVideo, reference: PreparedVideo) -> SharedSegment:
     alignment = match.alignment
     corners = np.column_stack([alignment.region, np.ones(4)]) @ alignment.transform.T
     ours, theirs = query.descriptor.trailer.source, reference.descriptor.trailer.source

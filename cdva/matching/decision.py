@@ -9,7 +9,7 @@ import numpy as np
 
 from cdva.matching.evidence import Evidence
 from cdva.matching.follow import Alignment
-from cdva.matching.video import Video
+from cdva.matching.video import PreparedVideo
 
 Span = tuple[float, float]
 
@@ -50,7 +50,11 @@ def is_moving(evidence: Evidence) -> bool:
 
 
 def judge(
-    alignment: Alignment, inlier_share: float, query: Video, reference: Video, spans: tuple[Span, Span]
+    alignment: Alignment,
+    inlier_share: float,
+    query: PreparedVideo,
+    reference: PreparedVideo,
+    spans: tuple[Span, Span],
 ) -> tuple[np.ndarray, float]:
     """Return the model's inputs, and the log odds that the alignment is a copy."""
     inputs = features(alignment.evidence, alignment.line.speed, inlier_share)
@@ -66,7 +70,7 @@ def judge(
     return inputs, odds
 
 
-def is_promising(inlier_share: float, reference: Video, evidence: Evidence) -> bool:
+def is_promising(inlier_share: float, reference: PreparedVideo, evidence: Evidence) -> bool:
     """Say whether this much evidence is near enough to a match to be worth adding to."""
     return _model(reference.is_still).log_odds(features(evidence, 1, inlier_share)) > PROMISING_ODDS
 
@@ -76,7 +80,11 @@ def score_of(log_odds: float) -> float:
 
 
 def is_admissible(
-    alignment: Alignment, inlier_share: float, query: Video, reference: Video, spans: tuple[Span, Span]
+    alignment: Alignment,
+    inlier_share: float,
+    query: PreparedVideo,
+    reference: PreparedVideo,
+    spans: tuple[Span, Span],
 ) -> bool:
     """Rule out what is never a match, however well it agrees."""
     evidence, moving = alignment.evidence, is_moving(alignment.evidence)
@@ -95,7 +103,7 @@ def is_admissible(
         return False
     if reference.is_still and not _is_admissible_still(evidence, inlier_share):
         return False
-    if (moving and evidence.novelty > CARD_NOVELTY) or query.film.plain_share(
+    if (moving and evidence.novelty > CARD_NOVELTY) or query.pictures.plain_share(
         alignment.first, alignment.last
     ) < 0.7:
         return True
@@ -135,7 +143,7 @@ def _is_admissible_still(evidence: Evidence, inlier_share: float) -> bool:
     )
 
 
-def _only_touches(query: Video, reference: Video, spans: tuple[Span, Span]) -> bool:
+def _only_touches(query: PreparedVideo, reference: PreparedVideo, spans: tuple[Span, Span]) -> bool:
     """Say whether the end of one video briefly meets the start of the other, as two parts of one take do."""
     (start, end), (first, last) = spans
     before, after = (start > 0.3, first > 0.3), (query.duration - end > 0.3, reference.duration - last > 0.3)

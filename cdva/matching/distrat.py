@@ -24,7 +24,7 @@ POWER_ITERATIONS = 4
 THRESHOLD = 2.5
 
 
-class Verdict(NamedTuple):
+class GeometricCheck(NamedTuple):
     """`weight` adds up the inliers' weights. `inliers` are rows of our x and y, then theirs, in pixels."""
 
     weight: float
@@ -40,10 +40,10 @@ class Verdict(NamedTuple):
         return self.weight / (self.weight + THRESHOLD)
 
 
-NO_INLIERS = Verdict(0.0, np.empty((0, 4)))
+NO_INLIERS = GeometricCheck(0.0, np.empty((0, 4)))
 
 
-def verify(ours: Keyframe, theirs: Keyframe) -> Verdict:
+def verify(ours: Keyframe, theirs: Keyframe) -> GeometricCheck:
     """Check two keyframes as they are and with ours mirrored, and return the better verdict."""
     if (
         not (ours.local and theirs.local)
@@ -59,7 +59,7 @@ def verify(ours: Keyframe, theirs: Keyframe) -> Verdict:
         kept = _one_for_each_place(places, weights)
         inliers = kept[coherent_matches(places[kept])]
         if weights[inliers].sum() > best.weight:
-            best = Verdict(float(weights[inliers].sum()), places[inliers])
+            best = GeometricCheck(float(weights[inliers].sum()), places[inliers])
     return best
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdva.matching.film import Film, smoothed
 from cdva.matching.lines import CHANGE_LAG
 from cdva.matching.overlay import Overlay, mark_inside
+from cdva.matching.pictures import TrackPictures, smoothed
 
 # A texture value must change by more than this to be motion, as opposed to compression noise.
 NOISE = 0.3
@@ -153,7 +153,7 @@ def _average(values: np.ndarray, weights: np.ndarray) -> float:
     return float((values * weights).sum() / (weights.sum() + 0.3))
 
 
-def _unshared(film: Film, index: int, warp: np.ndarray) -> float:
+def _unshared(film: TrackPictures, index: int, warp: np.ndarray) -> float:
     """Return the share of a picture's textured cells that lie outside the other video's picture."""
     picture = film.picture(index).astype(np.float32)
     steps = np.zeros_like(picture)

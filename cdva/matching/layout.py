@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from cdva.matching.film import Film
+from cdva.matching.pictures import TrackPictures
 
 SIDE = 8
 _FREQUENCIES = np.arange(SIDE)
@@ -15,7 +15,7 @@ _LEVELLING = np.hypot(*np.meshgrid(_FREQUENCIES, _FREQUENCIES)).astype(np.float3
 POSES = [(transposed, x, y) for transposed in (False, True) for x in (1, -1) for y in (1, -1)]
 
 
-def layouts(film: Film) -> np.ndarray:
+def layouts(film: TrackPictures) -> np.ndarray:
     """Return a unit vector of 64 low cosine terms for each picture, or zeros for a blank one."""
     terms = [_cosines(run.shape[1]) @ run.astype(np.float32) @ _cosines(run.shape[2]).T for run in film.runs]
     levelled = (np.concatenate([np.empty((0, SIDE, SIDE), np.float32), *terms]) * _LEVELLING).reshape(

@@ -2,7 +2,7 @@
 
 from cdva.matching.overlay import MIN_CELLS, Overlay
 from cdva.matching.seeds import Seed
-from cdva.matching.video import Video
+from cdva.matching.video import PreparedVideo
 
 MIN_SEED_CORRELATION = 0.3
 MIN_LOCKED_CORRELATION = 0.42
@@ -12,13 +12,13 @@ REACH = 6
 GIVE_UP = 0.12
 
 
-def lock(query: Video, reference: Video, seed: Seed) -> Overlay | None:
+def lock(query: PreparedVideo, reference: PreparedVideo, seed: Seed) -> Overlay | None:
     """Return the best-fitting pair of pictures near a seed, or None if they do not agree.
 
     The seed's two pictures are a moment apart, so its transform includes what the camera did meanwhile.
     Stepping through the reference (or the query, if the reference is a still) takes that out again.
     """
-    ours, theirs = query.film, reference.film
+    ours, theirs = query.pictures, reference.pictures
     start = ours.nearest(seed.query_time), theirs.nearest(seed.reference_time)
     overlay = Overlay(ours, theirs, *start, seed.transform)
     if overlay.cells < MIN_CELLS or (correlation := overlay.fit_pair(*start, 4)) < MIN_SEED_CORRELATION:

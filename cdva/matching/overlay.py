@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cdva.compiled import kernel
-from cdva.matching.film import Film, local_mean, mean_weights
+from cdva.matching.pictures import TrackPictures, local_mean, mean_weights
 
 MIN_CELLS = 20
 MAX_TAPS = 4
@@ -23,7 +23,12 @@ class Overlay:
     """
 
     def __init__(
-        self, query: Film, reference: Film, query_index: int, reference_index: int, transform: np.ndarray
+        self,
+        query: TrackPictures,
+        reference: TrackPictures,
+        query_index: int,
+        reference_index: int,
+        transform: np.ndarray,
     ) -> None:
         """`transform` takes the query's frame to the reference's."""
         self.query, self.reference = query, reference

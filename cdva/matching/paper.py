@@ -8,7 +8,7 @@ from cdva.errors import CdvaError
 from cdva.matching.distrat import verify
 from cdva.matching.results import Match
 from cdva.matching.seeds import blocks
-from cdva.matching.video import Video
+from cdva.matching.video import PreparedVideo
 
 ALPHA = 0.75
 DEEP_WEIGHTS = {"fused": ALPHA, "deep": 1.0, "scfv": 0.0}
@@ -31,11 +31,13 @@ class Scoring:
 DEFAULT_SCORING = Scoring()
 
 
-def rescore(match: Match, query: Video, reference: Video, scoring: Scoring) -> Match:
+def rescore(match: Match, query: PreparedVideo, reference: PreparedVideo, scoring: Scoring) -> Match:
     return replace(match, score=round(video_similarity(query, reference, scoring), 6))
 
 
-def video_similarity(query: Video, reference: Video, scoring: Scoring = DEFAULT_SCORING) -> float:
+def video_similarity(
+    query: PreparedVideo, reference: PreparedVideo, scoring: Scoring = DEFAULT_SCORING
+) -> float:
     """Return Eq. 1's V in 0..1 or, re-ranked, the mean of that and the best DISTRAT score."""
     count, other_count = len(query.keyframes), len(reference.keyframes)
     if not count or not other_count:
@@ -52,7 +54,9 @@ def video_similarity(query: Video, reference: Video, scoring: Scoring = DEFAULT_
     return (similarity + local) / 2
 
 
-def keyframe_similarities(query: Video, reference: Video, alpha: float, rows: slice) -> np.ndarray:
+def keyframe_similarities(
+    query: PreparedVideo, reference: PreparedVideo, alpha: float, rows: slice
+) -> np.ndarray:
     """Return Eq. 1's fused similarity of these `rows` of the query's keyframes with all the reference's."""
     # Even true copies score low in SCFV's 0..1. The root keeps the range and gives the term a say.
     handcrafted = np.sqrt(query.scfv.similarities(reference.scfv, rows))

@@ -11,7 +11,7 @@ from cdva.matching.follow import Alignment, Walk
 from cdva.matching.lines import Line
 from cdva.matching.lock import lock
 from cdva.matching.seeds import Seed
-from cdva.matching.video import Video
+from cdva.matching.video import PreparedVideo
 
 # Seeds may fail this often, plus so often for each second of the query, before the rest are given up.
 FAILURES = 8
@@ -41,13 +41,13 @@ class Found(NamedTuple):
         return score_of(self.log_odds)
 
 
-def follow_seeds(query: Video, reference: Video, seeds: list[Seed]) -> list[Found]:
+def follow_seeds(query: PreparedVideo, reference: PreparedVideo, seeds: list[Seed]) -> list[Found]:
     """Return every alignment that the seeds lead to, whether or not it is a match."""
     return _Search(query, reference, seeds).run()
 
 
 class _Search:
-    def __init__(self, query: Video, reference: Video, seeds: list[Seed]) -> None:
+    def __init__(self, query: PreparedVideo, reference: PreparedVideo, seeds: list[Seed]) -> None:
         self.query, self.reference = query, reference
         self.seeds = sorted(seeds, key=lambda seed: seed.query_time)
         table = np.array([(s.query_time, s.reference_time, s.inlier_share) for s in self.seeds]).reshape(
@@ -114,9 +114,9 @@ def _is_known(line: Line, walked: list[Found]) -> bool:
     )
 
 
-def _spans(alignment: Alignment, query: Video, reference: Video) -> tuple[Span, Span]:
+def _spans(alignment: Alignment, query: PreparedVideo, reference: PreparedVideo) -> tuple[Span, Span]:
     """Put the ends half way to the next pictures, and inside both videos."""
-    times, line = query.film.times, alignment.line
+    times, line = query.pictures.times, alignment.line
     first, last = alignment.first, alignment.last
     start = times[first] - min((times[first] - times[first - 1]) / 2 if first else times[0], 0.4)
     end = times[last] + min((times[last + 1] - times[last]) / 2 if last + 1 < len(times) else 1, 0.4)

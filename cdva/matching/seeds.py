@@ -8,7 +8,7 @@ import numpy as np
 from cdva.matching.geometry import MIN_INLIERS, fit_pairs, pixels_to_frame
 from cdva.matching.layout import POSES, pose_transform, posed
 from cdva.matching.similarity import fuse
-from cdva.matching.video import Video
+from cdva.matching.video import PreparedVideo
 
 # Similarities are computed in blocks of about this many, which bounds the memory for long videos.
 BLOCK_VALUES = 4_000_000
@@ -38,11 +38,13 @@ def blocks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
-def fused_similarities(query: Video, reference: Video, rows: slice = slice(None)) -> np.ndarray:
+def fused_similarities(
+    query: PreparedVideo, reference: PreparedVideo, rows: slice = slice(None)
+) -> np.ndarray:
     return fuse(query.deep.similarities(reference.deep, rows), query.scfv.similarities(reference.scfv, rows))
 
 
-def nearest_keyframes(query: Video, reference: Video) -> tuple[np.ndarray, float]:
+def nearest_keyframes(query: PreparedVideo, reference: PreparedVideo) -> tuple[np.ndarray, float]:
     """Return the (query, reference) keyframe pairs worth a geometric check, and the best fused similarity."""
     count, other_count = len(query.keyframes), len(reference.keyframes)
     pairs, best = [np.empty((0, 2), np.int64)], 0.0
@@ -55,7 +57,7 @@ def nearest_keyframes(query: Video, reference: Video) -> tuple[np.ndarray, float
     return np.concatenate(pairs), best
 
 
-def local_seeds(query: Video, reference: Video, pairs: np.ndarray) -> list[Seed]:
+def local_seeds(query: PreparedVideo, reference: PreparedVideo, pairs: np.ndarray) -> list[Seed]:
     """Return a seed for each keyframe pair whose local features agree on a transform."""
     inliers, transforms = fit_pairs(query.points, reference.points, pairs)
     seeds = []
@@ -70,9 +72,9 @@ def local_seeds(query: Video, reference: Video, pairs: np.ndarray) -> list[Seed]
     return seeds
 
 
-def layout_seeds(query: Video, reference: Video) -> list[Seed]:
+def layout_seeds(query: PreparedVideo, reference: PreparedVideo) -> list[Seed]:
     """Return seeds where a query picture, turned or mirrored, is laid out like a reference picture."""
-    ours, theirs = query.film, reference.film
+    ours, theirs = query.pictures, reference.pictures
     probes, seeds = query.probes, []
     for rows in blocks(len(probes) if len(theirs) else 0, len(theirs) * len(POSES)):
         correlations = posed(query.layouts[probes[rows]]) @ reference.layouts.T

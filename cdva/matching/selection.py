@@ -6,7 +6,7 @@ import numpy as np
 
 from cdva.matching.decision import THRESHOLD, Span
 from cdva.matching.search import Found
-from cdva.matching.video import Video
+from cdva.matching.video import PreparedVideo
 
 # Pictures that may differ inside one segment: about two seconds.
 GAP_SAMPLES = 10
@@ -15,7 +15,7 @@ MAX_CUT_OVERLAP = 1.5
 SAME_SPEED = 0.1
 
 
-def distinct_matches(found: list[Found], query: Video) -> list[Found]:
+def distinct_matches(found: list[Found], query: PreparedVideo) -> list[Found]:
     """Return the matches, less those that only show again, and worse, what a better one shows."""
     kept: list[Found] = []
     for candidate in sorted((f for f in found if f.score >= THRESHOLD), key=_merit, reverse=True):
@@ -52,10 +52,10 @@ def _trimmed(found: Found, from_start: float, from_end: float) -> Found:
     )
 
 
-def _continues(earlier: Found, later: Found, query: Video) -> bool:
+def _continues(earlier: Found, later: Found, query: PreparedVideo) -> bool:
     """Say whether two matches are one, parted only by a brief difference or by blank pictures."""
     a, b, gap = earlier.alignment, later.alignment, (earlier.query_span[1], later.query_span[0])
-    shown = np.count_nonzero(~query.film.blank[a.last + 1 : b.first])
+    shown = np.count_nonzero(~query.pictures.blank[a.last + 1 : b.first])
     mirrored_alike = np.linalg.det(a.transform[:2, :2]) * np.linalg.det(b.transform[:2, :2]) > 0
     on_one_line = abs(a.line.at(gap[0]) + a.line.speed * (gap[1] - gap[0]) - b.line.at(gap[1])) < 0.35
     return bool(

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from cdva.descriptor import Descriptor
-from cdva.matching.film import Film
 from cdva.matching.geometry import PointSet, point_set
 from cdva.matching.layout import layouts
+from cdva.matching.pictures import TrackPictures
 from cdva.matching.similarity import DeepSet, ScfvSet
 
 # Seconds. A clip this short shows too little motion to be judged by it, so it counts as a still image.
@@ -16,7 +16,7 @@ MANY_PROBES = 100
 SAME_LAYOUT = 0.98
 
 
-class Video:
+class PreparedVideo:
     """Holds what comparing needs of a descriptor, each part made on first use. Prepare once, compare often.
 
     The descriptor may hold only some of its video's segments. `name` is what results and errors call it.
@@ -46,12 +46,12 @@ class Video:
         return point_set(self.keyframes)
 
     @cached_property
-    def film(self) -> Film:
-        return Film([track for segment in self.descriptor.segments for track in segment.tracks])
+    def pictures(self) -> TrackPictures:
+        return TrackPictures([track for segment in self.descriptor.segments for track in segment.tracks])
 
     @cached_property
     def layouts(self) -> np.ndarray:
-        return layouts(self.film)
+        return layouts(self.pictures)
 
     @cached_property
     def probes(self) -> np.ndarray:
@@ -59,7 +59,7 @@ class Video:
 
         Where a long video stands still, every third will do.
         """
-        shown = np.flatnonzero(~self.film.blank)
+        shown = np.flatnonzero(~self.pictures.blank)
         probes = shown[len(shown) > 1 :: 3]
         if len(probes) <= MANY_PROBES:
             return probes
@@ -69,7 +69,7 @@ class Video:
     @cached_property
     def content_span(self) -> tuple[float, float]:
         """The video's start and end, less any blank stretch at either."""
-        film, shown = self.film, np.flatnonzero(~self.film.blank)
+        film, shown = self.pictures, np.flatnonzero(~self.pictures.blank)
         if not len(shown):
             return 0.0, self.duration
         segments = self.descriptor.segments

@@ -12,10 +12,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cdva.analysis.characterization.dataset import MIN_REFERENCES, Clip, Dataset, Progress, Reference, divide
+from cdva.analysis.characterization.dataset import MIN_REFERENCES, Clip, Dataset, Reference, divide
 from cdva.analysis.characterization.sampling import frames_at
 from cdva.errors import CdvaError, VideoError
 from cdva.files import usable_cores
+from cdva.progress import Progress
 from cdva.video import VideoWriter, find_media, fingerprint, open_video
 
 WIDTH, HEIGHT = 192, 144

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cdva.analysis.characterization.copies import MAX_COPIES, make_dataset
-from cdva.analysis.characterization.dataset import Dataset, Progress, Side, Split, split
+from cdva.analysis.characterization.dataset import Dataset, Side, Split, split
 from cdva.analysis.characterization.detection import Curve, detection_curve
 from cdva.analysis.characterization.features import DEFAULT_FEATURE, Feature, FeatureStore, parse_features
 from cdva.analysis.characterization.goodness import Categorization, Frames, categorize, goodness, time_series
@@ -16,6 +16,7 @@ from cdva.analysis.characterization.similarity import Blocks, fastest_blocks
 from cdva.analysis.characterization.truth import TABLE_SUFFIXES, find_truth, read_truth
 from cdva.errors import CdvaError
 from cdva.files import cache_folder
+from cdva.progress import Progress
 
 MAX_RATE = 120
 FEW_INDICES = 100

@@ -7,6 +7,6 @@ report.measures["mAP"]["DSVR"]
 
 from cdva.analysis.evaluation.benchmark import Benchmark
 from cdva.analysis.evaluation.loading import BENCHMARKS, open_benchmark, read_results
-from cdva.analysis.evaluation.records import Copy, Report, Results
+from cdva.analysis.evaluation.records import CopiedSpan, Report, Results
 
-__all__ = ["BENCHMARKS", "Benchmark", "Copy", "Report", "Results", "open_benchmark", "read_results"]
+__all__ = ["BENCHMARKS", "Benchmark", "CopiedSpan", "Report", "Results", "open_benchmark", "read_results"]

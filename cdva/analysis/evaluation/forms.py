@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cdva.analysis.delimited import read_rows
 from cdva.analysis.evaluation.json_nodes import Node, read_json, write_json
-from cdva.analysis.evaluation.records import Copies, Copy, Pair, Scores
+from cdva.analysis.evaluation.records import CopiedSpan, Copies, Pair, Scores
 from cdva.errors import CdvaError
 
 PAIR_ALIASES = {"query": "query_id", "reference": "ref_id", "reference_id": "ref_id", "ref": "ref_id"}
@@ -42,11 +42,11 @@ def _split_pair(key: str, node: Node, videos: Container[str]) -> Pair:
     return splits[0]
 
 
-def _read_box(box: Node) -> Copy:
+def _read_box(box: Node) -> CopiedSpan:
     if not isinstance(box.value, list) or len(box.value) != 4:
         raise box.expected("[query start, reference start, query end, reference end]")
     query_start, reference_start, query_end, reference_end = (time.number() for time in box.elements())
-    return Copy(query_start, query_end, reference_start, reference_end)
+    return CopiedSpan(query_start, query_end, reference_start, reference_end)
 
 
 def read_boxes(path: Path, videos: Container[str]) -> Copies:
@@ -58,7 +58,7 @@ def read_boxes(path: Path, videos: Container[str]) -> Copies:
 
 
 def write_boxes(path: Path, pairs: Iterable[Pair], copies: Copies) -> None:
-    def box(copy: Copy) -> list[float]:
+    def box(copy: CopiedSpan) -> list[float]:
         times = copy.query_start, copy.reference_start, copy.query_end, copy.reference_end
         return [int(time) if time == int(time) else time for time in times]
 

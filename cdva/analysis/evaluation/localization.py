@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from cdva.analysis.evaluation.ranking import mean
-from cdva.analysis.evaluation.records import Copies, Copy, Pair
+from cdva.analysis.evaluation.records import CopiedSpan, Copies, Pair
 
 Span = tuple[float, float]
 
@@ -36,16 +36,16 @@ def _union_length(spans: Iterable[Span]) -> float:
     return length
 
 
-def _overlaps(copy: Copy, others: Iterable[Copy], touching: bool = False) -> Iterator[Copy]:
+def _overlaps(copy: CopiedSpan, others: Iterable[CopiedSpan], touching: bool = False) -> Iterator[CopiedSpan]:
     """Yield the part that each of `others` shares with `copy` in both videos, with the other's score."""
     for other in others:
         query, reference = map(_shared_span, copy.spans, other.spans)
         shorter = min(query[1] - query[0], reference[1] - reference[0])
         if shorter > 0 or (touching and shorter == 0):
-            yield Copy(*query, *reference, other.score)
+            yield CopiedSpan(*query, *reference, other.score)
 
 
-def _covered_length(copies: Sequence[Copy], axis: int) -> float:
+def _covered_length(copies: Sequence[CopiedSpan], axis: int) -> float:
     return _union_length(copy.spans[axis] for copy in copies)
 
 
@@ -53,7 +53,7 @@ def jaccard(a: Span, b: Span) -> float:
     return ratio(_union_length([_shared_span(a, b)]), _union_length([a, b]))
 
 
-def _share_covered(copies: Sequence[Copy], others: Sequence[Copy]) -> float:
+def _share_covered(copies: Sequence[CopiedSpan], others: Sequence[CopiedSpan]) -> float:
     """Return the product, over both videos, of the share of `copies` that `others` cover."""
     overlaps = [list(_overlaps(copy, others)) for copy in copies]
     return math.prod(
@@ -88,7 +88,7 @@ def share_of_time_hit(copies: Copies, others: Copies) -> float:
     return ratio(hit, total)
 
 
-def _best_scores(copies: Sequence[Copy], axis: int, times: Iterable[float]) -> Iterator[float]:
+def _best_scores(copies: Sequence[CopiedSpan], axis: int, times: Iterable[float]) -> Iterator[float]:
     """Yield the best score among the copies that cover each of the rising `times`, or minus infinity."""
     waiting = sorted(((*copy.spans[axis], copy.score) for copy in copies), reverse=True)
     begun: list[tuple[float, float]] = []

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cdva.analysis.evaluation.json_nodes import Node, read_json_lines
-from cdva.analysis.evaluation.records import Copies, Copy, Results, Scores
+from cdva.analysis.evaluation.records import CopiedSpan, Copies, Results, Scores
 from cdva.files import atomic_write
 
-_TIMES = Copy._fields[:4]
+_TIMES = CopiedSpan._fields[:4]
 # In the benchmarks' own JSON forms no value is a string.
 _OPENING = re.compile(r'\s*\[?\s*\{.*?"(?:query|reference)"\s*:\s*"', re.DOTALL)
 
@@ -22,16 +22,16 @@ class Finding(NamedTuple):
     reference: str
     score: float
     match: bool
-    copies: list[Copy] | None
+    copies: list[CopiedSpan] | None
 
 
 def is_match_lines(opening: str) -> bool:
     return bool(_OPENING.match(opening))
 
 
-def _read_copy(segment: Node, pair_score: float) -> Copy:
+def _read_copy(segment: Node, pair_score: float) -> CopiedSpan:
     score = segment["score"].number() if "score" in segment else pair_score
-    copy = Copy(*(segment[time].number() for time in _TIMES))._replace(score=score)
+    copy = CopiedSpan(*(segment[time].number() for time in _TIMES))._replace(score=score)
     if any(end < start for start, end in copy.spans):
         raise segment.error("ends before it starts")
     return copy

@@ -10,7 +10,7 @@ from cdva.analysis.evaluation import ranking
 from cdva.analysis.evaluation.benchmark import Benchmark, Plan
 from cdva.analysis.evaluation.forms import truth_file
 from cdva.analysis.evaluation.localization import Span, jaccard
-from cdva.analysis.evaluation.records import Copies, Copy, Pair, Report, Results, Scores
+from cdva.analysis.evaluation.records import CopiedSpan, Copies, Pair, Report, Results, Scores
 from cdva.errors import CdvaError
 
 _NAMES = ("queryName", "referenceName")
@@ -48,7 +48,7 @@ def _read_timing(path: Path) -> dict[str, Span | None]:
     return {row.text("videoID"): _span(row, "start", "end") for row in rows}
 
 
-def _extent(copies: list[Copy]) -> Span:
+def _extent(copies: list[CopiedSpan]) -> Span:
     return min(copy.query_start for copy in copies), max(copy.query_end for copy in copies)
 
 
@@ -137,7 +137,7 @@ class Mpeg(Benchmark):
                 copies = copies or {}
                 if span := _span(row, *_TIMES):
                     # This form does not say where the copy lies in the reference.
-                    copies[query, reference] = [Copy(*span, 0.0, 0.0, row.number("score"))]
+                    copies[query, reference] = [CopiedSpan(*span, 0.0, 0.0, row.number("score"))]
         return Results(scores, copies)
 
     def export(self, results: Results, path: Path) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from cdva.analysis.evaluation.benchmark import Benchmark, Plan
 from cdva.analysis.evaluation.match_lines import Finding, collect, read_findings, write_findings
-from cdva.analysis.evaluation.records import Copy, Pair, Report, Results
+from cdva.analysis.evaluation.records import CopiedSpan, Pair, Report, Results
 from cdva.codec import read
 from cdva.encoder import Settings
 from cdva.errors import CdvaError
@@ -25,7 +25,7 @@ from cdva.library import Library
 from cdva.library.batch import Batch
 from cdva.library.batch.task import recipe_of
 from cdva.library.workers import open_executor
-from cdva.matching import Match, Video, compare
+from cdva.matching import Match, PreparedVideo, compare
 from cdva.progress import Progress
 from cdva.video import find_media
 
@@ -71,15 +71,17 @@ def _encode(sources: Mapping[Path, Path], work: Path, settings: Settings, progre
 
 
 def _finding(query: str, reference: str, found: Match) -> Finding:
-    copies = [Copy(*(float(getattr(part, key)) for key in Copy._fields)) for part in found.segments]
+    copies = [
+        CopiedSpan(*(float(getattr(part, key)) for key in CopiedSpan._fields)) for part in found.segments
+    ]
     return Finding(query, reference, float(found.score), bool(found.match), copies)
 
 
 def _compare(pairs: Sequence[Pair], descriptors: Mapping[str, Path]) -> Iterator[Finding]:
     """Compare one batch of pairs, which come grouped by reference."""
-    queries = {name: Video(read(descriptors[name])) for name in {query for query, _ in pairs}}
+    queries = {name: PreparedVideo(read(descriptors[name])) for name in {query for query, _ in pairs}}
     for name, group in groupby(pairs, key=itemgetter(1)):
-        reference = queries.get(name) or Video(read(descriptors[name]))
+        reference = queries.get(name) or PreparedVideo(read(descriptors[name]))
         for query, _ in group:
             yield _finding(query, name, compare(queries[query], reference))
 

@@ -9,7 +9,7 @@ Scores = dict[str, dict[str, float]]
 Measures = dict[str, Any]
 
 
-class Copy(NamedTuple):
+class CopiedSpan(NamedTuple):
     """A stretch of the query that shows a stretch of the reference, in seconds."""
 
     query_start: float
@@ -27,7 +27,7 @@ class Copy(NamedTuple):
         return type(self)(*self.spans[1], *self.spans[0], self.score)
 
 
-Copies = dict[Pair, list[Copy]]
+Copies = dict[Pair, list[CopiedSpan]]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from cdva.analysis.evaluation.benchmark import Benchmark, Plan, search_all
 from cdva.analysis.evaluation.forms import file_among, read_boxes, read_scores, write_boxes
 from cdva.analysis.evaluation.json_nodes import read_json, write_json
 from cdva.analysis.evaluation.ranking import average_precision, mean, micro_average_precision, ranked
-from cdva.analysis.evaluation.records import Copies, Copy, Measures, Pair, Report, Results, Scores
+from cdva.analysis.evaluation.records import CopiedSpan, Copies, Measures, Pair, Report, Results, Scores
 from cdva.analysis.evaluation.vcsl import LABEL_FILES
 from cdva.errors import CdvaError
 
@@ -39,13 +39,13 @@ def _without_suffix(file: str) -> str:
 
 def _read_annotation(
     path: Path, identify: Callable[[str], str] = _without_suffix
-) -> Iterator[tuple[Pair, Copy]]:
+) -> Iterator[tuple[Pair, CopiedSpan]]:
     for row in read_headless_rows(path, _COLUMNS):
         first, second = (identify(row.text(column)) for column in _COLUMNS[:2])
-        yield (first, second), Copy(*(_seconds(row, column) for column in _COLUMNS[2:]))
+        yield (first, second), CopiedSpan(*(_seconds(row, column) for column in _COLUMNS[2:]))
 
 
-def _read_truth(truth: Path) -> Iterator[tuple[Pair, Copy]]:
+def _read_truth(truth: Path) -> Iterator[tuple[Pair, CopiedSpan]]:
     labels = file_among(truth, LABEL_FILES) or truth
     if labels.suffix.lower() == ".json":
         yield from ((pair, copy) for pair, copies in read_boxes(labels, ()).items() for copy in copies)

@@ -9,7 +9,7 @@ from cdva.analysis.evaluation.benchmark import Benchmark, Plan
 from cdva.analysis.evaluation.forms import PAIR_ALIASES, truth_file
 from cdva.analysis.evaluation.localization import segment_average_precision
 from cdva.analysis.evaluation.ranking import micro_average_precision
-from cdva.analysis.evaluation.records import Copies, Copy, Pair, Report, Results, Scores
+from cdva.analysis.evaluation.records import CopiedSpan, Copies, Pair, Report, Results, Scores
 from cdva.errors import CdvaError
 
 _IDS = ("query_id", "ref_id")
@@ -31,7 +31,7 @@ def _pair(row: Row) -> Pair:
 def _read_copies(rows: Iterable[Row]) -> Copies:
     copies: Copies = {}
     for row in rows:
-        copy = Copy(*map(row.number, _TIMES))._replace(
+        copy = CopiedSpan(*map(row.number, _TIMES))._replace(
             score=row.number("score") if row.in_header("score") else 1
         )
         for video, (start, end) in zip(("query", "ref"), copy.spans, strict=True):

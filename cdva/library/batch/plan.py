@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cdva.codec import DescriptorFile
 from cdva.errors import DescriptorError
 from cdva.library.batch.task import Task, content_digest, is_pipe
-from cdva.library.source_record import Entry
+from cdva.library.source_record import RecordedSource
 from cdva.library.state import Stamp
 from cdva.video import fingerprint
 
@@ -30,7 +30,7 @@ class Reuse(NamedTuple):
 class Plan:
     """`current` are the targets that are up to date, though their files were touched."""
 
-    current: dict[Path, Entry] = field(default_factory=dict)
+    current: dict[Path, RecordedSource] = field(default_factory=dict)
     reuses: list[Reuse] = field(default_factory=list)
     tasks: list[Task] = field(default_factory=list)
 
@@ -42,10 +42,10 @@ class _Donor(NamedTuple):
     fingerprint: bytes
     name: str
     damaged: bool
-    entry: Entry | None
+    entry: RecordedSource | None
 
 
-def is_untouched(source: Path, target: Path, entry: Entry | None, recipe: str) -> bool:
+def is_untouched(source: Path, target: Path, entry: RecordedSource | None, recipe: str) -> bool:
     """Tell by `stat` alone that a target is up to date."""
     with suppress(OSError):
         return bool(
@@ -57,7 +57,7 @@ def is_untouched(source: Path, target: Path, entry: Entry | None, recipe: str) -
 
 
 def make_plan(
-    tasks: Sequence[Task], entries: Mapping[Path, Entry], recipe: str, strays: Iterable[Path]
+    tasks: Sequence[Task], entries: Mapping[Path, RecordedSource], recipe: str, strays: Iterable[Path]
 ) -> Plan:
     """Sort the tasks by what they need. `strays` are descriptors that no entry lists."""
     targets = {task.target for task in tasks}
@@ -97,7 +97,7 @@ def make_plan(
     return plan
 
 
-def _read_donor(path: Path, entry: Entry | None, recipe: str) -> _Donor | None:
+def _read_donor(path: Path, entry: RecordedSource | None, recipe: str) -> _Donor | None:
     if not os.path.isfile(path):
         return None
     with suppress(OSError, DescriptorError), DescriptorFile(path) as file:
@@ -134,7 +134,7 @@ def _choose(task: Task, stamp: Stamp, donors: list[_Donor]) -> _Donor | None:
     return next(filter(describes_source, ranked), None)
 
 
-def _has_gone(entry: Entry | None) -> bool:
+def _has_gone(entry: RecordedSource | None) -> bool:
     """Tell a source that is no longer there from one whose disk is unplugged."""
     if not entry or os.path.lexists(entry.source):
         return False

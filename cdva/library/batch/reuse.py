@@ -13,10 +13,10 @@ from cdva.errors import CdvaError
 from cdva.files import atomic_write
 from cdva.library.batch.plan import Reuse
 from cdva.library.batch.task import content_digest, entry_for, staged
-from cdva.library.source_record import Entry
+from cdva.library.source_record import RecordedSource
 
 
-def carry_out(reuses: Sequence[Reuse], folder: Path | None) -> Iterator[tuple[Reuse, Entry | None]]:
+def carry_out(reuses: Sequence[Reuse], folder: Path | None) -> Iterator[tuple[Reuse, RecordedSource | None]]:
     """Yield each reuse with its new entry, or with None if the video has to be encoded after all.
 
     No descriptor is replaced before those that need it are done, so files may also swap their names.

@@ -27,7 +27,7 @@ from cdva.library.batch.task import (
     recipe_of,
 )
 from cdva.library.listing import Location, list_descriptors
-from cdva.library.source_record import Entry, Record
+from cdva.library.source_record import Record, RecordedSource
 from cdva.library.workers import ClusterError, WorkerError, Workers, open_executor
 from cdva.progress import Progress
 from cdva.video import fingerprint
@@ -146,7 +146,7 @@ class _Run:
         summary.failures.sort()
         return summary
 
-    def _entries(self, sources: Mapping[Path, Path], alone: bool) -> dict[Path, Entry]:
+    def _entries(self, sources: Mapping[Path, Path], alone: bool) -> dict[Path, RecordedSource]:
         if not self._record:
             return {}
         if not alone:
@@ -191,7 +191,7 @@ class _Run:
         self._remember(entries, removed)
         return plan.tasks
 
-    def _remember(self, entries: Mapping[Path, Entry], removed: Sequence[Path] = ()) -> None:
+    def _remember(self, entries: Mapping[Path, RecordedSource], removed: Sequence[Path] = ()) -> None:
         if self._record:
             self._record.update(entries, removed)
 

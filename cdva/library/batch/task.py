@@ -20,7 +20,7 @@ from cdva.encoder.profile import StrideRule
 from cdva.errors import CdvaError, DescriptorError
 from cdva.files import cache_folder
 from cdva.library.batch.inputs import STANDARD_INPUT
-from cdva.library.source_record import Entry
+from cdva.library.source_record import RecordedSource
 from cdva.library.state import Stamp
 from cdva.library.workers import heartbeat
 
@@ -46,7 +46,7 @@ class Done(NamedTuple):
     """A pipe has no entry."""
 
     outcome: Literal["encoded", "current"]
-    entry: Entry | None
+    entry: RecordedSource | None
 
 
 def recipe_of(settings: Settings) -> str:
@@ -98,12 +98,12 @@ def perform_in_worker(task: Task, settings: Settings, threads: int) -> Done:
     return perform(task, settings, threads, heartbeat)
 
 
-def entry_for(task: Task, stamp: Stamp, digest: bytes) -> Entry:
+def entry_for(task: Task, stamp: Stamp, digest: bytes) -> RecordedSource:
     """Describe the target as it is now, and the source as it was at `stamp`."""
     target_stamp = Stamp.of(task.target)
     with DescriptorFile(task.target) as file:
         fingerprint = file.trailer.source.fingerprint
-    return Entry(target_stamp, task.recipe, fingerprint, task.source.absolute(), stamp, digest)
+    return RecordedSource(target_stamp, task.recipe, fingerprint, task.source.absolute(), stamp, digest)
 
 
 @contextmanager

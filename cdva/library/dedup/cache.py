@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from cdva.files import cache_folder
-from cdva.library.dedup.members import Content, Copy
+from cdva.library.dedup.members import Content, Member
 from cdva.library.state import STATE_FOLDER, Stamp, StateFile
 from cdva.matching import Match, SharedSegment
 
@@ -48,15 +48,15 @@ class Cache:
         self._code = code_digest()
         self._may_grow = True
 
-    def copies(self) -> dict[Path, Copy]:
+    def copies(self) -> dict[Path, Member]:
         rows = self._file.read("SELECT path, stamp, content FROM contents WHERE code = ?", self._code)
         copies = (
-            Copy(self._folder / os.fsdecode(path), Stamp.parse(stamp), Content(*json.loads(content)))
+            Member(self._folder / os.fsdecode(path), Stamp.parse(stamp), Content(*json.loads(content)))
             for path, stamp, content in rows
         )
         return {copy.path: copy for copy in copies}
 
-    def keep_copies(self, copies: Iterable[Copy]) -> None:
+    def keep_copies(self, copies: Iterable[Member]) -> None:
         rows = (
             (os.fsencode(path.relative_to(self._folder)), self._code, str(stamp), json.dumps(content))
             for path, stamp, content in copies

@@ -10,7 +10,7 @@ from pathlib import Path
 from cdva.errors import CdvaError, DescriptorError
 from cdva.library.dedup.cache import Cache
 from cdva.library.dedup.groups import Grouping
-from cdva.library.dedup.members import Copy, find_links, read_content, reason_for
+from cdva.library.dedup.members import Member, find_links, read_content, reason_for
 from cdva.library.dedup.searches import Searches, Videos
 from cdva.library.library import Library
 from cdva.library.state import Stamp
@@ -93,13 +93,13 @@ def find_duplicates(
     )
 
 
-def _read_copies(paths: Sequence[Path], cache: Cache) -> tuple[dict[Path, Copy], list[str]]:
+def _read_copies(paths: Sequence[Path], cache: Cache) -> tuple[dict[Path, Member], list[str]]:
     known, copies, faults = cache.copies(), {}, []
     for path in paths:
         try:
             stamp = Stamp.of(path)
             is_known = path in known and known[path].stamp == stamp
-            copies[path] = known[path] if is_known else Copy(path, stamp, read_content(path))
+            copies[path] = known[path] if is_known else Member(path, stamp, read_content(path))
         except DescriptorError as error:
             faults.append(str(error))
         except OSError as error:
@@ -109,7 +109,7 @@ def _read_copies(paths: Sequence[Path], cache: Cache) -> tuple[dict[Path, Copy],
     return copies, faults
 
 
-def _rank(copies: Mapping[Path, Copy], links: set[Path]) -> Videos:
+def _rank(copies: Mapping[Path, Member], links: set[Path]) -> Videos:
     """Return the copies of each content, the best content first."""
     videos = defaultdict(list)
     for copy in sorted(copies.values(), key=lambda copy: (copy.content.rank, copy.path)):
@@ -135,7 +135,7 @@ def _groups(grouping: Grouping, videos: Videos) -> Iterator[Group]:
             )
 
 
-def _identical(copy: Copy) -> Match:
+def _identical(copy: Member) -> Match:
     """Identical files are duplicates without comparing, even if they show nothing."""
     end = copy.content.duration
     return Match("", "", 1.0, True, "duplicate", 1.0, 1.0, (SharedSegment(0.0, end, 0.0, end, 1.0),))

@@ -33,7 +33,7 @@ class Content(NamedTuple):
         return self.damaged, -self.width * self.height, -self.size, self.key
 
 
-class Copy(NamedTuple):
+class Member(NamedTuple):
     path: Path
     stamp: Stamp
     content: Content
@@ -74,7 +74,7 @@ def reason_for(best: Content, second: Content) -> str:
     return f"tied with another at {picture} and {best.size:,} bytes"
 
 
-def find_links(copies: Iterable[Copy]) -> list[list[Path]]:
+def find_links(copies: Iterable[Member]) -> list[list[Path]]:
     """Return the sets of descriptors that stand for one file. Symbolic links come last in each."""
     alike = defaultdict(list)
     for copy in copies:
@@ -82,7 +82,7 @@ def find_links(copies: Iterable[Copy]) -> list[list[Path]]:
     return sorted(paths for same in alike.values() if len(same) > 1 for paths in _links_among(same))
 
 
-def _links_among(copies: list[Copy]) -> Iterable[list[Path]]:
+def _links_among(copies: list[Member]) -> Iterable[list[Path]]:
     # Two descriptors are linked if they are one file, or if their videos are.
     by_descriptor = defaultdict(list)
     for copy in copies:

@@ -10,7 +10,7 @@ from pathlib import Path
 from cdva.errors import DescriptorError
 from cdva.library.dedup.cache import Cache
 from cdva.library.dedup.groups import Grouping
-from cdva.library.dedup.members import Copy
+from cdva.library.dedup.members import Member
 from cdva.library.library import Answer, Library
 from cdva.library.state import Stamp
 from cdva.library.workers import WorkerError
@@ -18,13 +18,13 @@ from cdva.matching import Match
 from cdva.progress import Progress
 
 # The copies of each content, by its key, with the best content first.
-Videos = Mapping[str, list[Copy]]
+Videos = Mapping[str, list[Member]]
 
 
 class Searches:
     """`count` is how many videos were searched, and `faults` has a line for each that could not be."""
 
-    def __init__(self, library: Library, cache: Cache, copies: Mapping[Path, Copy], videos: Videos) -> None:
+    def __init__(self, library: Library, cache: Cache, copies: Mapping[Path, Member], videos: Videos) -> None:
         self.count = 0
         self.faults: list[str] = []
         self._library, self._cache, self._copies, self._videos = library, cache, copies, videos
@@ -100,7 +100,7 @@ class Searches:
         return list(kept.values())
 
 
-def _has_changed(copy: Copy) -> bool:
+def _has_changed(copy: Member) -> bool:
     with suppress(OSError):
         return Stamp.of(copy.path) != copy.stamp
     return True

@@ -32,7 +32,7 @@ _SCHEMA = """
 """
 
 
-class Entry(NamedTuple):
+class IndexedFile(NamedTuple):
     """A descriptor with its packed header. Its segments are `first` and those after it in `part`, if any."""
 
     stamp: Stamp
@@ -50,7 +50,7 @@ class Catalogue:
         self.folder = folder
         self._path = folder / _CATALOGUE
 
-    def read(self) -> dict[str, Entry]:
+    def read(self) -> dict[str, IndexedFile]:
         """Return the entries by path, less those whose part is gone or was tampered with."""
         with closing(self._connect("ro")) as database:
             database.execute("BEGIN")
@@ -62,7 +62,7 @@ class Catalogue:
                 if part_stamp(self.folder / name) == stamp:
                     parts[name] = Part(self.folder / name)
         return {
-            os.fsdecode(path): Entry(
+            os.fsdecode(path): IndexedFile(
                 (size, int(modified), int(changed)), header, ms, parts.get(name), first, count
             )
             for path, size, modified, changed, header, ms, name, first, count in rows
@@ -70,7 +70,7 @@ class Catalogue:
         }
 
     @contextmanager
-    def writing(self, rebuild: bool = False) -> Iterator[dict[str, Entry]]:
+    def writing(self, rebuild: bool = False) -> Iterator[dict[str, IndexedFile]]:
         """Wait to be the only writer, and yield the entries.
 
         A damaged catalogue starts again empty, and what a killed writer left is deleted.
@@ -91,7 +91,7 @@ class Catalogue:
             self._delete(lambda name: name not in used and not name.startswith((_CATALOGUE, _LOCK)))
             yield entries
 
-    def record(self, entries: Mapping[str, Entry], forgotten: Iterable[str] = ()) -> None:
+    def record(self, entries: Mapping[str, IndexedFile], forgotten: Iterable[str] = ()) -> None:
         parts = {entry.part.path for entry in entries.values() if entry.part}
         rows = [
             (
@@ -110,7 +110,7 @@ class Catalogue:
             database.executemany("REPLACE INTO parts VALUES (?, ?)", ((p.name, part_stamp(p)) for p in parts))
             database.executemany("REPLACE INTO videos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def sweep(self, entries: Mapping[str, Entry]) -> None:
+    def sweep(self, entries: Mapping[str, IndexedFile]) -> None:
         """Forget and delete the parts that none of these entries uses."""
         used = _part_names(entries)
         with closing(self._connect("rw")) as database, database:
@@ -126,7 +126,7 @@ class Catalogue:
             with suppress(OSError):  # Windows keeps a file that a reader has mapped, until a later try.
                 os.unlink(self.folder / name)
 
-    def _prepare(self, rebuild: bool) -> dict[str, Entry]:
+    def _prepare(self, rebuild: bool) -> dict[str, IndexedFile]:
         with closing(self._connect("rwc")) as database:
             database.executescript(_SCHEMA + "DELETE FROM videos;" * rebuild)
         return self.read()
@@ -136,7 +136,7 @@ class Catalogue:
         return sqlite3.connect(address, _COMMIT_WAIT_SECONDS, isolation_level=None, uri=True)
 
 
-def _part_names(entries: Mapping[str, Entry]) -> set[str]:
+def _part_names(entries: Mapping[str, IndexedFile]) -> set[str]:
     return {part.path.name for part in {entry.part for entry in entries.values()} if part}
 
 

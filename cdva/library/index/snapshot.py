@@ -9,7 +9,7 @@ import numpy as np
 
 from cdva.codec.metadata import parse_header
 from cdva.descriptor import Header
-from cdva.library.index.catalogue import Entry
+from cdva.library.index.catalogue import IndexedFile
 from cdva.library.index.part import DISTANCE_BITS, SEGMENT_BITS, Part
 from cdva.library.listing import Location
 from cdva.matching.compare import require_same_model
@@ -30,7 +30,7 @@ class Shard(NamedTuple):
 class Snapshot:
     """Videos are numbered in the order of their paths, and segments likewise, whatever part holds them."""
 
-    def __init__(self, folder: Location, entries: dict[str, Entry]) -> None:
+    def __init__(self, folder: Location, entries: dict[str, IndexedFile]) -> None:
         self.folder, self.names = folder, sorted(entries)
         ordered = [entries[name] for name in self.names]
         self.header = common_header(folder, entries)
@@ -63,7 +63,7 @@ class Snapshot:
         return self.folder.child(self.names[video])
 
 
-def common_header(folder: Location, entries: dict[str, Entry]) -> Header | None:
+def common_header(folder: Location, entries: dict[str, IndexedFile]) -> Header | None:
     """Return the header that most files have, if there are any. Files of another model are refused."""
     names: dict[bytes, list[str]] = defaultdict(list)
     for name, entry in entries.items():

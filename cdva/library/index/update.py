@@ -18,7 +18,7 @@ from cdva.codec.metadata import pack_header
 from cdva.descriptor import Block
 from cdva.errors import CdvaError, DescriptorError
 from cdva.files import cache_folder
-from cdva.library.index.catalogue import Catalogue, Entry
+from cdva.library.index.catalogue import Catalogue, IndexedFile
 from cdva.library.index.keys import Keys, is_indexed, keys_of
 from cdva.library.index.part import Part, merge_parts, write_part
 from cdva.library.listing import Listing, Location, Stamp, list_descriptors, stamp_of
@@ -41,7 +41,7 @@ _STATE_FAULTS = (OSError, sqlite3.Error)
 class Contents:
     """The sound descriptors of a folder, and a message for each other one, both by path within it."""
 
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, IndexedFile] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
 
     def lacking(self, stamps: Mapping[str, Stamp]) -> dict[str, Stamp]:
@@ -53,7 +53,9 @@ def read_unindexed(folder: Location, stamps: Mapping[str, Stamp], contents: Cont
     for name, stamp in stamps.items():
         try:
             with folder.child(name).open() as file:
-                contents.entries[name] = Entry(stamp, pack_header(file.header), file.trailer.duration_ms)
+                contents.entries[name] = IndexedFile(
+                    stamp, pack_header(file.header), file.trailer.duration_ms
+                )
         except DescriptorError as error:
             contents.faults[name] = str(error)
 
@@ -103,7 +105,7 @@ def _catalogues(folder: Location) -> Iterator[Catalogue]:
     yield Catalogue(cache_folder().absolute() / INDEX_FOLDER / key)
 
 
-def _readable(catalogue: Catalogue) -> dict[str, Entry]:
+def _readable(catalogue: Catalogue) -> dict[str, IndexedFile]:
     with suppress(*_STATE_FAULTS, ValueError, TypeError):
         return catalogue.read()
     return {}
@@ -113,7 +115,7 @@ class _Update:
     """One writer's work. `entries` follows the catalogue, commit by commit."""
 
     def __init__(
-        self, folder: Location, catalogue: Catalogue, entries: dict[str, Entry], faults: dict[str, str]
+        self, folder: Location, catalogue: Catalogue, entries: dict[str, IndexedFile], faults: dict[str, str]
     ) -> None:
         self._folder, self._catalogue, self._entries, self._faults = folder, catalogue, entries, faults
 
@@ -208,7 +210,7 @@ def _build_part(folder: Location, state: Path, stamps: dict[str, Stamp]) -> tupl
     for name, stamp in stamps.items():
         try:
             with folder.child(name).open() as file:
-                entry = Entry(stamp, pack_header(file.header), file.trailer.duration_ms)
+                entry = IndexedFile(stamp, pack_header(file.header), file.trailer.duration_ms)
                 if is_indexed(file.header.model):
                     segments = file.descriptor(Block.GLOBAL | Block.DEEP).segments
                     keys.append(keys_of([segment.keyframes for segment in segments], count))

@@ -12,11 +12,11 @@ from cdva.descriptor import Descriptor, Header
 from cdva.errors import CdvaError
 from cdva.files import DESCRIPTOR_SUFFIX
 from cdva.library.listing import Location, list_descriptors
-from cdva.library.workers.shards import Spread
-from cdva.matching import Video
+from cdva.library.workers.shards import TaskMapper
+from cdva.matching import PreparedVideo
 from cdva.video import find_media
 
-Query = str | os.PathLike[str] | BinaryIO | Descriptor | Video
+Query = str | os.PathLike[str] | BinaryIO | Descriptor | PreparedVideo
 
 
 def queries_in(folder: Path) -> list[Path]:
@@ -38,22 +38,28 @@ def is_descriptor(path: str | os.PathLike[str]) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def prepare(query: Query, library: str, header: Header | None, tables: Path | None, spread: Spread) -> Video:
+def prepare(
+    query: Query, library: str, header: Header | None, tables: Path | None, map_tasks: TaskMapper
+) -> PreparedVideo:
     """Read a descriptor, or encode a video or an image to suit the library that has this header."""
-    if isinstance(query, Video):
+    if isinstance(query, PreparedVideo):
         return query
     if isinstance(query, Descriptor):
-        return Video(query)
+        return PreparedVideo(query)
     encode = partial(_encode, library, header, tables and Path(tables).absolute())
     if not isinstance(query, str | os.PathLike):
-        return Video(loads(query.read(), "the query") if _starts_as_descriptor(query) else encode(query))
+        return PreparedVideo(
+            loads(query.read(), "the query") if _starts_as_descriptor(query) else encode(query)
+        )
     location = Location.of(query)
     if is_descriptor(query):
         with location.open() as file:
-            return Video(file.descriptor(), location.name)
+            return PreparedVideo(file.descriptor(), location.name)
     # A worker cannot open this process's pipes.
-    on_worker = spread.has_workers and os.path.isfile(query) and not location.path.startswith("/dev/")
-    return Video(spread(encode, [location.path], 1)[0] if on_worker else encode(query), location.name)
+    on_worker = map_tasks.has_workers and os.path.isfile(query) and not location.path.startswith("/dev/")
+    return PreparedVideo(
+        map_tasks(encode, [location.path], 1)[0] if on_worker else encode(query), location.name
+    )
 
 
 def _starts_as_descriptor(file: BinaryIO) -> bool:

@@ -13,9 +13,9 @@ import numpy as np
 from cdva.descriptor import Keyframe
 from cdva.library.index.snapshot import Snapshot
 from cdva.library.search.shortlist import shortlist
-from cdva.library.search.verification import HIT_MARGIN_MS, Job, Verdict, judge
-from cdva.library.workers.shards import Spread
-from cdva.matching import Match, Scoring, Video
+from cdva.library.search.verification import HIT_MARGIN_MS, Comparison, Job, judge
+from cdva.library.workers.shards import TaskMapper
+from cdva.matching import Match, PreparedVideo, Scoring
 
 # A long query is looked up in stretches of about this length, so that each of its sources gets a hearing.
 STRETCH_MS = 20_000
@@ -42,8 +42,10 @@ class _Queue:
 class Search:
     """After a run, `results` has the videos that were compared, and `faults` those that could not be."""
 
-    def __init__(self, snapshot: Snapshot, query: Video, scoring: Scoring, spread: Spread) -> None:
-        self._snapshot, self._query, self._spread = snapshot, query, spread
+    def __init__(
+        self, snapshot: Snapshot, query: PreparedVideo, scoring: Scoring, map_tasks: TaskMapper
+    ) -> None:
+        self._snapshot, self._query, self._map_tasks = snapshot, query, map_tasks
         self._judge = partial(judge, scoring)
         self.results: dict[int, Match] = {}
         self.faults: dict[int, str] = {}
@@ -57,7 +59,7 @@ class Search:
         """Compare the query with all of each of these videos."""
         videos = [video for video in videos if not self._settled[video]]
         jobs = [Job(self._query, self._snapshot.location(video)) for video in videos]
-        for video, verdict in zip(videos, self._spread(self._judge, jobs, JOBS_PER_TASK), strict=True):
+        for video, verdict in zip(videos, self._map_tasks(self._judge, jobs, JOBS_PER_TASK), strict=True):
             self._settle(video, verdict)
 
     def follow_index(self, wanted: int) -> None:
@@ -65,7 +67,7 @@ class Search:
         stretches = _stretches(self._query)
         queues, suggestive = [], np.empty(0, np.int64)
         for number, (_, keyframes) in enumerate(stretches):
-            found = shortlist(self._snapshot, keyframes, max(wanted, MOST_PATIENCE), self._spread)
+            found = shortlist(self._snapshot, keyframes, max(wanted, MOST_PATIENCE), self._map_tasks)
             suggestive = np.union1d(suggestive, found.suggestive)
             patience = max(min(found.rare.outstanding, MOST_PATIENCE), LEAST_PATIENCE, wanted)
             queues.append(_Queue(number, found.rare.segments, patience))
@@ -86,7 +88,7 @@ class Search:
         queue.taken = max(start, end)
         return queue.segments[start:end].tolist()
 
-    def _screen(self, pairs: list[tuple[int, int]], stretches: list[Video]) -> dict[int, list[int]]:
+    def _screen(self, pairs: list[tuple[int, int]], stretches: list[PreparedVideo]) -> dict[int, list[int]]:
         """Try each stretch on the few seconds that it hit. Return the hits that deserve more, by video."""
         hits: dict[tuple[int, int], list[int]] = defaultdict(list)
         for stretch, segment in pairs:
@@ -95,7 +97,7 @@ class Search:
         jobs = [
             self._job(stretches[stretch], video, at, final=False) for (stretch, video), at in hits.items()
         ]
-        verdicts = self._spread(self._judge, jobs, JOBS_PER_TASK)
+        verdicts = self._map_tasks(self._judge, jobs, JOBS_PER_TASK)
         promising: dict[int, list[int]] = defaultdict(list)
         for ((stretch, video), segments), verdict in zip(hits.items(), verdicts, strict=True):
             result = verdict.result
@@ -114,15 +116,19 @@ class Search:
         owners = self._snapshot.video_of[suggestive]
         videos = [video for video in promising if not self._settled[video]]
         jobs = [self._job(self._query, v, promising[v], True, suggestive[owners == v]) for v in videos]
-        for video, verdict in zip(videos, self._spread(self._judge, jobs, JOBS_PER_TASK // 3), strict=True):
+        for video, verdict in zip(
+            videos, self._map_tasks(self._judge, jobs, JOBS_PER_TASK // 3), strict=True
+        ):
             self._settle(video, verdict)
 
-    def _job(self, query: Video, video: int, hits: list[int], final: bool, hints: Iterable[int] = ()) -> Job:
+    def _job(
+        self, query: PreparedVideo, video: int, hits: list[int], final: bool, hints: Iterable[int] = ()
+    ) -> Job:
         first = self._snapshot.first_segments[video]
         own_hits, own_hints = ([int(segment - first) for segment in segments] for segments in (hits, hints))
         return Job(query, self._snapshot.location(video), own_hits, final, own_hints)
 
-    def _settle(self, video: int, verdict: Verdict) -> None:
+    def _settle(self, video: int, verdict: Comparison) -> None:
         self._settled[video] = True
         self.results.pop(video, None)
         if verdict.result:
@@ -132,7 +138,7 @@ class Search:
             self.faults[video] = verdict.fault
 
 
-def _stretches(query: Video) -> list[tuple[Video, list[Keyframe]]]:
+def _stretches(query: PreparedVideo) -> list[tuple[PreparedVideo, list[Keyframe]]]:
     """Return each stretch with a margin, to compare, and its own keyframes, to look up."""
     descriptor = query.descriptor
     if not query.keyframes:
@@ -148,5 +154,5 @@ def _stretches(query: Video) -> list[tuple[Video, list[Keyframe]]]:
     for keyframes in groups.values():
         first, last = keyframes[0].time_ms - HIT_MARGIN_MS, keyframes[-1].time_ms + HIT_MARGIN_MS
         segments = tuple(s for s in descriptor.segments if s.end_ms > first and s.start_ms < last)
-        stretches.append((Video(replace(descriptor, segments=segments), query.name), keyframes))
+        stretches.append((PreparedVideo(replace(descriptor, segments=segments), query.name), keyframes))
     return stretches

@@ -17,7 +17,7 @@ from cdva.descriptor import Keyframe
 from cdva.library.index.keys import CODE_BITS, WORD_BITS, Keys, keys_of
 from cdva.library.index.part import DISTANCE_BITS, MAX_HITS, PREFIX_RADIUS, SEGMENT_BITS, Hits, Part, Reach
 from cdva.library.index.snapshot import Snapshot
-from cdva.library.workers.shards import Spread
+from cdva.library.workers.shards import TaskMapper
 
 # The words that a segment has in a given Gaussian, on average.
 WORDS_PER_SEGMENT = 0.45
@@ -69,10 +69,12 @@ class _Pairs(NamedTuple):
     holders: np.ndarray
 
 
-def shortlist(snapshot: Snapshot, keyframes: Sequence[Keyframe], wanted: int, spread: Spread) -> Shortlist:
+def shortlist(
+    snapshot: Snapshot, keyframes: Sequence[Keyframe], wanted: int, map_tasks: TaskMapper
+) -> Shortlist:
     keys, size = keys_of([keyframes]), len(snapshot.video_of)
     code_bits = min(snapshot.header.model.deep_dimension, CODE_BITS) if snapshot.header else 0
-    words, codes = _gather(snapshot, keys, reach_for(size, code_bits, wanted), spread)
+    words, codes = _gather(snapshot, keys, reach_for(size, code_bits, wanted), map_tasks)
 
     cosines = np.maximum(1 - 2 * codes.distances / max(code_bits, 1), 0)
     code_chances = np.exp(-0.5 * code_bits * (cosines / CODE_SPREAD) ** 2)
@@ -109,9 +111,9 @@ def share_read(prefix_bits: int) -> float:
     return sum(math.comb(prefix_bits, changed) for changed in range(PREFIX_RADIUS + 1)) / 2**prefix_bits
 
 
-def _gather(snapshot: Snapshot, keys: Keys, reach: Reach, spread: Spread) -> tuple[_Pairs, _Pairs]:
+def _gather(snapshot: Snapshot, keys: Keys, reach: Reach, map_tasks: TaskMapper) -> tuple[_Pairs, _Pairs]:
     shards = snapshot.shards
-    found = spread(partial(_look_up, keys, reach), [(shard.part, shard.dead) for shard in shards], 1)
+    found = map_tasks(partial(_look_up, keys, reach), [(shard.part, shard.dead) for shard in shards], 1)
     words = np.concatenate([shard.renumber(hits.words) for shard, hits in zip(shards, found, strict=True)])
     codes = np.concatenate([shard.renumber(hits.codes) for shard, hits in zip(shards, found, strict=True)])
     probes = words >> _PROBE_SHIFT

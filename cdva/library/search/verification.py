@@ -11,8 +11,8 @@ from cdva.descriptor import Descriptor, Segment
 from cdva.errors import DescriptorError
 from cdva.library.listing import Location
 from cdva.library.search.video_cache import whole_video
-from cdva.matching import Match, Scoring, Video, compare
-from cdva.matching.film import Film
+from cdva.matching import Match, PreparedVideo, Scoring, compare
+from cdva.matching.pictures import TrackPictures
 
 # A video this short is decoded whole, and so is one of which this share is needed.
 WHOLE_UP_TO_MS = 20_000
@@ -29,14 +29,14 @@ class Job(NamedTuple):
     further segments that are worth a brief look.
     """
 
-    query: Video
+    query: PreparedVideo
     reference: Location
     segments: Sequence[int] | None = None
     final: bool = True
     hints: Sequence[int] = ()
 
 
-class Verdict(NamedTuple):
+class Comparison(NamedTuple):
     """A file that was deleted meanwhile has neither `result` nor `fault`."""
 
     result: Match | None
@@ -44,15 +44,15 @@ class Verdict(NamedTuple):
     saw_all: bool = False
 
 
-def judge(scoring: Scoring, job: Job) -> Verdict:
+def judge(scoring: Scoring, job: Job) -> Comparison:
     try:
         if job.segments is not None:
             with job.reference.open() as file:
                 if result := _Excerpt(file).compare(job, job.segments, scoring):
-                    return Verdict(result)
-        return Verdict(compare(job.query, whole_video(job.reference), scoring), saw_all=True)
+                    return Comparison(result)
+        return Comparison(compare(job.query, whole_video(job.reference), scoring), saw_all=True)
     except DescriptorError as error:
-        return Verdict(None, str(error) if os.path.lexists(job.reference.path) else None)
+        return Comparison(None, str(error) if os.path.lexists(job.reference.path) else None)
 
 
 class _Excerpt:
@@ -76,7 +76,9 @@ class _Excerpt:
             wanted |= self._blank_ends()
         while len(wanted) < WHOLE_FROM_SHARE * len(self._starts):
             segments = tuple(self._segment(index) for index in sorted(wanted))
-            reference = Video(Descriptor(self._file.header, segments, self._file.trailer), self._file.name)
+            reference = PreparedVideo(
+                Descriptor(self._file.header, segments, self._file.trailer), self._file.name
+            )
             result = compare(job.query, reference, scoring)
             spans = [(1000 * s.reference_start, 1000 * s.reference_end) for s in result.segments]
             if not job.final or self._around(spans, MATCH_MARGIN_MS) <= wanted:
@@ -101,7 +103,7 @@ class _Excerpt:
             for index in inwards:
                 ends.add(index)
                 tracks = self._segment(index).tracks
-                if tracks and not Film(tracks).blank.all():
+                if tracks and not TrackPictures(tracks).blank.all():
                     break
         return ends
 

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from cdva.descriptor import Descriptor
 from cdva.errors import DescriptorError
 from cdva.library.listing import Location, Stamp, stamp_of
-from cdva.matching import Video
+from cdva.matching import PreparedVideo
 
 CACHE_BYTES = 200 << 20
 # A prepared video takes about this many times the bytes of its decoded levels, plus so much a keyframe.
@@ -15,11 +15,11 @@ _PREPARED_FACTOR = 3
 _KEYFRAME_BYTES = 4096
 
 _lock = threading.Lock()
-_videos: OrderedDict[tuple[Location, Stamp], tuple[Video, int]] = OrderedDict()
+_videos: OrderedDict[tuple[Location, Stamp], tuple[PreparedVideo, int]] = OrderedDict()
 _held_bytes = 0
 
 
-def whole_video(location: Location) -> Video:
+def whole_video(location: Location) -> PreparedVideo:
     """Return the file as it is now, prepared for comparing."""
     global _held_bytes
     try:
@@ -31,7 +31,7 @@ def whole_video(location: Location) -> Video:
             _videos.move_to_end(key)
             return _videos[key][0]
     with location.open() as file:
-        video = Video(file.descriptor(), location.name)
+        video = PreparedVideo(file.descriptor(), location.name)
     size = _prepared_size(video.descriptor)
     with _lock:
         if key not in _videos:

@@ -11,7 +11,7 @@ from cdva.library.library import Library
 from cdva.library.timecode import TimecodeClock
 from cdva.library.watch.airings import AiringEvent, Airings, Moment, Sighting
 from cdva.library.watch.window import HISTORY_SECONDS, Window
-from cdva.matching import Match, Video, compare
+from cdva.matching import Match, PreparedVideo, compare
 
 # A match takes about two seconds of footage, so this leaves two chances within five.
 SEARCH_EVERY = 1.4
@@ -21,14 +21,14 @@ REFRESH_EVERY = (3.0, 60.0)
 REFRESH_SHARE = 0.02
 
 
-class Lookout:
+class StreamSearch:
     """Turns a window's samples into events. `timecodes` may be set until the first search."""
 
     def __init__(self, library: Library, window: Window, patience: float) -> None:
         self.timecodes: TimecodeClock | None = None
         self._library, self._window = library, window
         self._airings = Airings(self._moment_at, patience, HISTORY_SECONDS)
-        self._videos: dict[str, Video] = {}
+        self._videos: dict[str, PreparedVideo] = {}
         self._searched_at, self._refresh_at = 0.0, 0.0
 
     def look(self) -> Iterator[AiringEvent]:
@@ -48,7 +48,7 @@ class Lookout:
         on_air = set(self._airings.on_air)
         self._videos = {name: video for name, video in self._videos.items() if name in on_air}
         query, zero = self._window.query(SEARCH_SECONDS)
-        if query.film.blank.all():
+        if query.pictures.blank.all():
             yield from self._airings.update(now, [], on_air)
             return
         matches = {match.reference: match for match in self._library.search(query)}
@@ -61,7 +61,7 @@ class Lookout:
             elif self._load(name):
                 sightings += self._traced_back(name, match, zero)
         uncertain = {
-            name for name in on_air if query.film.blank[-1] or matches[name].relation == "same-scene"
+            name for name in on_air if query.pictures.blank[-1] or matches[name].relation == "same-scene"
         }
         yield from self._airings.update(now, sightings, uncertain)
 

@@ -22,7 +22,7 @@ from cdva.library.library import Library
 from cdva.library.timecode import TimecodeClock, split_timecode
 from cdva.library.watch.airings import AiringEvent
 from cdva.library.watch.feed import Feed
-from cdva.library.watch.search import Lookout
+from cdva.library.watch.search import StreamSearch
 from cdva.library.watch.window import Window
 from cdva.video.live import StreamSource
 
@@ -86,7 +86,7 @@ def watch(
     library = library if isinstance(library, Library) else Library(library)
     settings = _settings_for(library)
     window = Window(settings.header(), settings.point().track.coarseness)
-    lookout = Lookout(library, window, options.patience)
+    lookout = StreamSearch(library, window, options.patience)
     # The encoder hands over samples in bursts. Taking them one by one keeps the results independent of that.
     extracted: deque[tuple[Sample, list[Keyframe]]] = deque()
 

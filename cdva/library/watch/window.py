@@ -8,7 +8,7 @@ import numpy as np
 from cdva.descriptor import Descriptor, Header, Keyframe, Source, Trailer
 from cdva.encoder.samples import Sample
 from cdva.encoder.segments import Draft
-from cdva.matching import Video
+from cdva.matching import PreparedVideo
 
 HISTORY_SECONDS = 30.0
 
@@ -44,7 +44,7 @@ class Window:
         times, clocks = np.array(self._arrivals).T
         return float(np.interp(stream_time, times, clocks) + max(stream_time - times[-1], 0))
 
-    def query(self, seconds: float) -> tuple[Video, float]:
+    def query(self, seconds: float) -> tuple[PreparedVideo, float]:
         """Return the last `seconds` as a video of their own, and the stream time at which it starts."""
         recent = [entry for entry in self._samples if entry[0].time_ms / 1000 >= self.now - seconds]
         zero = recent[0][0].time_ms
@@ -53,4 +53,4 @@ class Window:
         end_ms = samples[-1].time_ms + max(samples[-1].time_ms // len(samples), 1)
         segment = Draft(0, end_ms, samples, keyframes).segment(self._coarseness)
         descriptor = Descriptor(self._header, (segment,), Trailer(self._source, end_ms, ((0, end_ms),)))
-        return Video(descriptor), zero / 1000
+        return PreparedVideo(descriptor), zero / 1000

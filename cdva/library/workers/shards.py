@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 MIN_QUERIES_UNDER_WAY = 8
 
 
-class Spread:
+class TaskMapper:
     """Calls a function on each item, on the executor if there is one, so many items to a task."""
 
     def __init__(self, executor: Executor | None = None) -> None:

@@ -16,10 +16,10 @@ from cdva.descriptor import Block, Header
 from cdva.errors import CdvaError
 from cdva.files import atomic_write
 from cdva.library.search.queries import is_descriptor
-from cdva.matching import Match, Video
+from cdva.matching import Match, PreparedVideo
 from cdva.web.assets import asset
 from cdva.web.groups import Group, unpaired_members
-from cdva.web.report.exhibit import Detail, Evidence, frames_if_readable
+from cdva.web.report.exhibit import Detail, Exhibit, frames_if_readable
 from cdva.web.report.originals import Originals
 from cdva.web.report.pictures import source_frames
 
@@ -36,7 +36,7 @@ def write_report(
     groups: Iterable[Group] = (),
     sources: str | os.PathLike[str] | None = None,
     *,
-    prepared: Mapping[str, Video] | None = None,
+    prepared: Mapping[str, PreparedVideo] | None = None,
 ) -> None:
     """Write a page that shows the groups and the matches. `sources` is a folder to look for videos in.
 
@@ -65,7 +65,7 @@ def write_report(
 class _Clip(NamedTuple):
     """What is within reach of one video: its descriptor and its file."""
 
-    video: Video | None
+    video: PreparedVideo | None
     source: Path | None = None
 
     def frames(self, times: Sequence[float], side: int) -> dict[float, str]:
@@ -75,7 +75,7 @@ class _Clip(NamedTuple):
 class _Illustrator:
     """Adds evidence to each match in turn, until the page holds as much as it can."""
 
-    def __init__(self, count: int, originals: Originals, prepared: Mapping[str, Video]) -> None:
+    def __init__(self, count: int, originals: Originals, prepared: Mapping[str, PreparedVideo]) -> None:
         self._detail = next((detail for most, detail in _DETAIL_UP_TO if count <= most), _LEAST_DETAIL)
         self._room = MAX_PICTURED_PAIRS
         self._originals = originals
@@ -89,7 +89,7 @@ class _Illustrator:
         reference = self._clip(match.reference, None)
         header = reference.video.descriptor.header if reference.video else None
         query = self._clip(match.query, None if is_descriptor(match.query) else header)
-        evidence = Evidence(match, query.video, reference.video, self._detail)
+        evidence = Exhibit(match, query.video, reference.video, self._detail)
         shown = evidence.as_json(
             query.frames(evidence.query_times, self._detail.side),
             reference.frames(evidence.reference_times, self._detail.side),
@@ -104,12 +104,12 @@ class _Illustrator:
         source = None if is_descriptor(name) else path
         try:
             if source is None:
-                video = video or Video(read(path, Block.GLOBAL | Block.DEEP | Block.TRACK), name)
+                video = video or PreparedVideo(read(path, Block.GLOBAL | Block.DEEP | Block.TRACK), name)
                 source = self._originals.find(path, video.descriptor.trailer.source)
             elif like and not video:
                 from cdva.encoder import Settings, encode
 
-                video = Video(encode(path, Settings.for_header(like)), name)
+                video = PreparedVideo(encode(path, Settings.for_header(like)), name)
         except CdvaError as error:
             logging.getLogger("cdva").warning("%s; the report shows less of it", error)
         return _Clip(video, source)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdva.errors import CdvaError
-from cdva.matching import Match, SharedSegment, Video
+from cdva.matching import Match, PreparedVideo, SharedSegment
 from cdva.web.report.pictures import Span, film_picture, grid_picture, similarity_grid
 
 # The matrix shows this much on either side of what is shared, where that is a small part of a video.
@@ -24,10 +24,12 @@ class Detail:
     cells: int = 160
 
 
-class Evidence:
+class Exhibit:
     """Says at which times frames are wanted, and then takes what could be had. Either video may be absent."""
 
-    def __init__(self, match: Match, query: Video | None, reference: Video | None, detail: Detail) -> None:
+    def __init__(
+        self, match: Match, query: PreparedVideo | None, reference: PreparedVideo | None, detail: Detail
+    ) -> None:
         self._query, self._reference = query, reference
         self._matrix, most_alike = _matrix(match, query, reference, detail.cells)
         longest = sorted(enumerate(match.segments), key=lambda item: item[1].query_start - item[1].query_end)
@@ -53,13 +55,18 @@ def frames_if_readable(read: Callable[[], dict[float, str]]) -> dict[float, str]
         return {}
 
 
-def _moment(segment: SharedSegment, query: Video | None) -> Span:
+def _moment(segment: SharedSegment, query: PreparedVideo | None) -> Span:
     """Return a query time near the segment's middle that is not blank, and the reference's time for it."""
     start, end = segment.query_start, segment.query_end
     share = 0.5
-    if query and end > start and len(query.film) and query.film.blank[query.film.nearest((start + end) / 2)]:
-        inside = query.film.between(start, end)
-        shares = (query.film.times[inside[~query.film.blank[inside]]] - start) / (end - start)
+    if (
+        query
+        and end > start
+        and len(query.pictures)
+        and query.pictures.blank[query.pictures.nearest((start + end) / 2)]
+    ):
+        inside = query.pictures.between(start, end)
+        shares = (query.pictures.times[inside[~query.pictures.blank[inside]]] - start) / (end - start)
         share = float(min(shares, key=lambda candidate: abs(candidate - 0.5), default=0.5))
     return _along((start, end), share), _along((segment.reference_start, segment.reference_end), share)
 
@@ -68,11 +75,11 @@ def _along(span: Span, share: float) -> float:
     return round(span[0] + share * (span[1] - span[0]), 3)
 
 
-def _side(video: Video | None, times: Sequence[float], frames: dict[float, str]) -> dict:
+def _side(video: PreparedVideo | None, times: Sequence[float], frames: dict[float, str]) -> dict:
     side: dict = {"pictures_from": None, "frames": [{"time": time} for time in times]}
     if frames:
         side = {"pictures_from": "source", "frames": [{"time": t, "picture": frames[t]} for t in times]}
-    elif video and len(video.film):
+    elif video and len(video.pictures):
         side = {
             "pictures_from": "descriptor",
             "frames": [{"time": t} | film_picture(video, t) for t in times],
@@ -84,7 +91,7 @@ def _side(video: Video | None, times: Sequence[float], frames: dict[float, str])
 
 
 def _matrix(
-    match: Match, query: Video | None, reference: Video | None, cells: int
+    match: Match, query: PreparedVideo | None, reference: PreparedVideo | None, cells: int
 ) -> tuple[dict | None, Span]:
     """Return the matrix, if the two can be compared, and the times at which they look most alike."""
     if not (query and reference and query.keyframes and reference.keyframes):
@@ -102,7 +109,7 @@ def _matrix(
     return matrix, (_along(spans[0], row / cells), _along(spans[1], column / cells))
 
 
-def _window(times: list[float], video: Video) -> Span:
+def _window(times: list[float], video: PreparedVideo) -> Span:
     start, end = min(times, default=0.0), max(times, default=video.duration)
     margin = max(_MARGIN_SHARE * (end - start), _LEAST_MARGIN_SECONDS)
     return round(max(start - margin, 0.0), 3), round(min(end + margin, video.duration), 3)

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
-from cdva.matching import Video
+from cdva.matching import PreparedVideo
 from cdva.matching.seeds import blocks, fused_similarities
 from cdva.video import open_video
 
@@ -34,16 +34,18 @@ def source_frames(source: Path | BinaryIO, times: Sequence[float], side: int) ->
     return pictures
 
 
-def film_picture(video: Video, time: float) -> dict:
+def film_picture(video: PreparedVideo, time: float) -> dict:
     """Return the descriptor's tiny picture nearest this time, and the part of the frame that it shows."""
-    index = video.film.nearest(time)
+    index = video.pictures.nearest(time)
     return {
-        "picture": _data_address("png", video.film.picture(index)),
-        "box": video.film.boxes[index].round(3).tolist(),
+        "picture": _data_address("png", video.pictures.picture(index)),
+        "box": video.pictures.boxes[index].round(3).tolist(),
     }
 
 
-def similarity_grid(query: Video, reference: Video, spans: tuple[Span, Span], cells: int) -> np.ndarray:
+def similarity_grid(
+    query: PreparedVideo, reference: PreparedVideo, spans: tuple[Span, Span], cells: int
+) -> np.ndarray:
     """Return the keyframes' similarities on a grid that is even in time, a row for each query time.
 
     A cell shows the keyframe nearest it, or the best of those that it holds.
@@ -68,7 +70,7 @@ def grid_picture(grid: np.ndarray) -> str:
 class _Axis:
     """The `keyframes` that a span of time shows, and how they fall into its cells."""
 
-    def __init__(self, video: Video, span: Span, cells: int) -> None:
+    def __init__(self, video: PreparedVideo, span: Span, cells: int) -> None:
         times, starts = np.unique(video.keyframe_times, return_index=True)
         nearest = ((times[1:] + times[:-1]) / 2).searchsorted(np.linspace(*span, cells + 1))
         edges = np.append(starts, len(video.keyframes))[nearest[0] : nearest[-1] + 2]

@@ -16,7 +16,7 @@ from cdva.web.server.limits import Refusal
 _BAD_NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ)
 
 
-class Shelf:
+class ServedLibrary:
     """A library of one descriptor is always `read_only`."""
 
     def __init__(self, library: Library, read_only: bool = False) -> None:

@@ -16,12 +16,12 @@ from cdva.encoder import Settings
 from cdva.errors import CdvaError, DescriptorError, VideoError
 from cdva.library import Library
 from cdva.library.workers import WorkerError, open_executor
-from cdva.matching import Match, Video
-from cdva.web.report.exhibit import Detail, Evidence, frames_if_readable
+from cdva.matching import Match, PreparedVideo
+from cdva.web.report.exhibit import Detail, Exhibit, frames_if_readable
 from cdva.web.report.originals import Originals
 from cdva.web.report.pictures import source_frames
 from cdva.web.server.limits import STOPPING, Limits, Refusal
-from cdva.web.server.served_library import Shelf
+from cdva.web.server.served_library import ServedLibrary
 from cdva.web.server.uploads import Upload
 
 MAX_PICTURED_MATCHES = 20
@@ -34,7 +34,9 @@ _DETAIL = Detail(segments=6)
 class Service:
     """Made by `open_service`."""
 
-    def __init__(self, shelf: Shelf, originals: Originals, decoders: Executor, limits: Limits) -> None:
+    def __init__(
+        self, shelf: ServedLibrary, originals: Originals, decoders: Executor, limits: Limits
+    ) -> None:
         self.shelf = shelf
         self.limits = limits
         self._originals = originals
@@ -49,7 +51,7 @@ class Service:
         encoded = None if upload.is_descriptor else self._encode(upload)
         with self._turn(self._searching):
             descriptor = encoded or upload.read_descriptor(self.limits.descriptor_memory_bytes)
-            query = Video(descriptor, upload.name)
+            query = PreparedVideo(descriptor, upload.name)
             matches = self.shelf.library.search(query, top=top, nearest=nearest)
         records = [
             replace(match, reference=self.shelf.name_of(match.reference)).as_json() for match in matches
@@ -90,12 +92,12 @@ class Service:
         except WorkerError as error:
             raise VideoError(f"{upload.name}: cannot be decoded: {error}") from None
 
-    def _evidence(self, upload: Upload, query: Video, matches: list[Match]) -> Iterator[dict]:
+    def _evidence(self, upload: Upload, query: PreparedVideo, matches: list[Match]) -> Iterator[dict]:
         plans, sources = [], []
         with self._turn(self._searching):
             for match in matches:
                 reference, source = self._reach(Path(match.reference))
-                plans.append(Evidence(match, query, reference, _DETAIL))
+                plans.append(Exhibit(match, query, reference, _DETAIL))
                 sources.append(source)
         # One pass over the upload serves every match.
         times = [time for plan in plans for time in plan.query_times]
@@ -104,7 +106,7 @@ class Service:
             frames = self._frames(source_frames, source, plan.reference_times) if source else {}
             yield plan.as_json(query_frames, frames)
 
-    def _reach(self, path: Path) -> tuple[Video | None, Path | None]:
+    def _reach(self, path: Path) -> tuple[PreparedVideo | None, Path | None]:
         try:
             video = self.shelf.library.video(path)
         except DescriptorError:  # It was removed after the search.
@@ -120,7 +122,7 @@ def open_service(
     library: Library, limits: Limits, sources: Path | None = None, read_only: bool = False
 ) -> Iterator[Service]:
     """Start the decoding processes, and follow what other programs do to the library's folder."""
-    shelf, originals = Shelf(library, read_only), Originals(sources)
+    shelf, originals = ServedLibrary(library, read_only), Originals(sources)
     with open_executor(None, limits.workers, patience=limits.decoding_seconds) as decoders:
         service = Service(shelf, originals, decoders, limits)
         follower = threading.Thread(target=_follow_folder, args=(library, service.stopping), daemon=True)

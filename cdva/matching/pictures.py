@@ -12,7 +12,7 @@ BLANK_RANGE = 5
 PLAIN_SHARE = 0.55
 
 
-class Film:
+class TrackPictures:
     """Picture i is at `times[i]` s, and shows `boxes[i]` (in 0..1 of the frame) on `shapes[i]` cells."""
 
     def __init__(self, tracks: Sequence[Track]) -> None:
@@ -35,7 +35,7 @@ class Film:
     def __len__(self) -> int:
         return len(self.times)
 
-    def is_identical(self, other: "Film") -> bool:
+    def is_identical(self, other: "TrackPictures") -> bool:
         """Say whether both hold the same pictures at the same times, and more than blank ones."""
         same = np.array_equal(self.times, other.times) and np.array_equal(self.pixels, other.pixels)
         return same and not self.blank.all()
