@@ -1,6 +1,6 @@
 import os
 
-from footage import scene, write_video
+from support.footage import scene, write_video
 
 import cdva
 from cdva.files import cache_folder

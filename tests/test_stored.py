@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from editing import described, part, resized, times
-from footage import read_frames
-from libraries import fill, names
+from support.editing import described, part, resized, times
+from support.footage import read_frames
+from support.libraries import fill, names
 
 import cdva
 from cdva.matching import PreparedVideo, compare

@@ -29,7 +29,7 @@ from cdva.errors import DescriptorError
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
-from synthetic_descriptors import change, make_descriptor, make_track, manifest_contents  # noqa: E402
+from support.synthetic_descriptors import change, make_descriptor, make_track, manifest_contents  # noqa: E402
 
 GLOBAL, DEEP, LOCAL, TRACK = 1, 2, 3, 4
 EXTENSION = pack_numbers(99, 3) + b"new"

@@ -1,0 +1,178 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import av
+import httpx
+import pytest
+from support.web_fixtures import AWKWARD_NAMES, named, serving
+
+from cdva import read
+from cdva.codec import dumps
+from cdva.web.server import service
+
+pytest_plugins = ["support.web_fixtures"]
+
+DESCRIPTORS = "/api/descriptors"
+
+
+@pytest.fixture(scope="module")
+def client(media):
+    with serving(media / "db", sources=media / "videos", read_only=True) as client:
+        yield client
+
+
+def references(client, query):
+    return [match["reference"] for match in client.post("/api/match", content=query).json()["matches"]]
+
+
+def test_a_descriptor_a_video_and_an_image_get_the_answers_of_the_command(client, media, run, monkeypatch):
+    queries = [media / name for name in ("clip.mp4.cdva", "clip.mp4", "still.png")]
+    printed = run("cdva-match", *queries, media / "db", "--json", "--all").stdout.splitlines()
+    wanted = [line | {"reference": Path(line["reference"]).name} for line in map(json.loads, printed)]
+    # Only the workers may decode.
+    monkeypatch.delattr(av, "open")
+    answers = []
+    for query in queries:
+        options = {"name": str(query), "all": True, "evidence": True}
+        answers += client.post("/api/match", params=options, content=query.read_bytes()).json()["matches"]
+    assert all(answer.pop("evidence")["reference"]["pictures_from"] == "source" for answer in answers)
+    assert answers == wanted
+    assert [answer["reference"] for answer in answers[::2]] == ["film.mp4.cdva"] * 3
+    assert (
+        len(client.post("/api/match?all=true&top=1", content=queries[0].read_bytes()).json()["matches"]) == 1
+    )
+
+
+def test_health_and_openapi_describe_the_server(client):
+    health = client.get("/api/health").json()
+    assert (health["status"], health["descriptors"], health["limits"]["upload_bytes"]) == ("ok", 2, 256 << 20)
+    description = client.get("/openapi.json").json()
+    assert {path: set(methods) for path, methods in description["paths"].items()} == {
+        "/api/match": {"post"},
+        DESCRIPTORS: {"get", "put", "delete"},
+        "/api/source": {"get"},
+        "/api/health": {"get"},
+    }
+    assert "reference_start" in description["components"]["schemas"]["SharedSegment"]["properties"]
+
+
+def test_bad_requests_get_one_line(client, media):
+    sound = (media / "clip.mp4.cdva").read_bytes()
+    descriptor = read(media / "clip.mp4.cdva")
+    header = replace(descriptor.header, model=replace(descriptor.header.model, backbone="another"))
+    foreign = dumps(replace(descriptor, header=header))
+    for answer, status, words in (
+        (client.post("/api/match"), 422, "upload: the file is empty"),
+        (client.post("/api/match?name=a%0A.txt", content=b"words"), 422, "not a video or an image"),
+        (client.post("/api/match?name=cut", content=sound[:-20]), 422, "cut: "),
+        (client.post("/api/match", content=foreign), 422, "different models"),
+        (client.post("/api/match?top=0", content=sound), 400, "top: "),
+        (client.post("/api/match", files={"file": sound}), 415, "--data-binary"),
+        (client.put(named(DESCRIPTORS, "a.cdva"), content=sound), 403, "read-only"),
+        (client.delete(named(DESCRIPTORS, "film.mp4.cdva")), 403, "read-only"),
+        (client.delete(DESCRIPTORS), 400, "name: "),
+        (client.get("/docs"), 404, "/openapi.json"),
+    ):
+        error = answer.json()["error"]
+        assert answer.status_code == status and words in error
+        assert "\n" not in error and str(media) not in error
+
+
+def test_descriptors_are_added_listed_and_removed_but_never_replaced_unasked(db, media):
+    clip, other = (media / "clip.mp4.cdva").read_bytes(), (db / "other.mp4.cdva").read_bytes()
+    address = named(DESCRIPTORS, "new/clip.cdva")
+    with serving(db) as client:
+        assert client.put(address, content=clip).status_code == 201
+        assert set(references(client, clip)) == {"new/clip.cdva", "film.mp4.cdva"}
+        assert client.get(f"{DESCRIPTORS}?offset=1&limit=1").json() == {
+            "total": 3,
+            "names": ["new/clip.cdva"],
+        }
+
+        assert client.put(address, content=other).status_code == 409
+        assert client.put(f"{address}&replace=true", content=other[:-1]).status_code == 422
+        assert (db / "new/clip.cdva").read_bytes() == clip
+        assert client.put(f"{address}&replace=true", content=other).json()["replaced"]
+        assert references(client, clip) == ["film.mp4.cdva"]
+
+        assert [client.delete(address).status_code for _ in range(2)] == [204, 404]
+        assert references(client, other) == ["other.mp4.cdva"]
+        assert not list((db / "new").iterdir())
+
+
+def test_an_empty_library_takes_its_first_descriptor_and_then_only_that_model(tmp_path, media):
+    clip, descriptor = (media / "clip.mp4.cdva").read_bytes(), read(media / "clip.mp4.cdva")
+    header = replace(descriptor.header, model=replace(descriptor.header.model, backbone="another"))
+    with serving(tmp_path) as client:
+        assert references(client, clip) == []
+        assert client.put(named(DESCRIPTORS, "a.cdva"), content=clip).status_code == 201
+        refused = client.put(named(DESCRIPTORS, "b.cdva"), content=dumps(replace(descriptor, header=header)))
+        assert "different models" in refused.json()["error"]
+        assert references(client, clip) == ["a.cdva"]
+
+
+def test_names_survive_whatever_they_hold(db, media):
+    film = (db / "film.mp4.cdva").read_bytes()
+    with serving(db, sources=media / "videos") as client:
+        for name in (f"{name}.cdva" for name in AWKWARD_NAMES):
+            assert client.put(named(DESCRIPTORS, name), content=film).json()["name"] == name
+            assert name in os.listdir(db) and name in client.get(DESCRIPTORS).json()["names"]
+            matches = client.post(named("/api/match", name), content=film).json()["matches"]
+            assert (name, name) in [(match["query"], match["reference"]) for match in matches]
+            assert client.get(named("/api/source", name)).status_code == 200
+            assert client.delete(named(DESCRIPTORS, name)).status_code == 204
+
+
+def test_what_other_programs_add_is_found(db, media, monkeypatch):
+    monkeypatch.setattr(service, "REFRESH_SECONDS", 0.05)
+    with serving(db) as client:
+        os.replace(shutil.copy(media / "clip.mp4.cdva", db.parent), db / "late.cdva")
+        for _ in range(1200):
+            if "late.cdva" in client.get(DESCRIPTORS).json()["names"]:
+                break
+            time.sleep(0.05)
+        assert "late.cdva" in references(client, (db / "late.cdva").read_bytes())
+
+
+def test_many_clients_get_one_answer_while_the_library_changes(db, media):
+    clip, other = (media / "clip.mp4.cdva").read_bytes(), (db / "other.mp4.cdva").read_bytes()
+    with serving(db, service.Limits(workers=4)) as client, ThreadPoolExecutor(16) as clients:
+        alone = client.post("/api/match", content=clip).json()
+        searches = [clients.submit(client.post, "/api/match", content=clip) for _ in range(32)]
+        for number in range(4):
+            assert client.put(named(DESCRIPTORS, f"{number}.cdva"), content=other).status_code == 201
+        assert client.delete(named(DESCRIPTORS, "0.cdva")).status_code == 204
+        rivals = [clients.submit(client.put, named(DESCRIPTORS, "one.cdva"), content=other) for _ in range(6)]
+        assert sorted(rival.result().status_code for rival in rivals) == [201] + [409] * 5
+        assert alone["matches"] and all(search.result().json() == alone for search in searches)
+
+
+def test_a_source_is_sent_whole_or_by_ranges(client, media):
+    film, address = (media / "videos/film.mp4").read_bytes(), named("/api/source", "film.mp4.cdva")
+    whole, part = client.get(address), client.get(address, headers={"range": "bytes=100-199"})
+    assert (whole.content, whole.headers["content-type"]) == (film, "video/mp4")
+    assert (part.status_code, part.content) == (206, film[100:200])
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_prints_its_address_serves_one_descriptor_and_ends_cleanly(db, stop):
+    command = [Path(sys.executable).with_name("cdva"), "serve", db / "film.mp4.cdva", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().strip()
+            assert url.startswith("http://127.0.0.1:")
+            with httpx.Client(base_url=url, timeout=300, trust_env=False) as client:
+                assert client.get(DESCRIPTORS).json()["names"] == ["film.mp4.cdva"]
+                assert client.delete(named(DESCRIPTORS, "other.mp4.cdva")).status_code == 403
+            server.send_signal(stop)
+            assert server.communicate(timeout=120) == ("", "") and server.returncode == 0
+        finally:
+            server.kill()
