@@ -12,8 +12,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from make_copies import BANNER, EDITS, boxed, build, read_clips, transcode
-from more_edits import MORE_EDITS, SUBTITLES, TICKER
+from benchmarks.data.make_copies import BANNER, EDITS, boxed, build, read_clips, transcode
+from benchmarks.data.more_edits import MORE_EDITS, SUBTITLES, TICKER
 
 SEED = 100
 COPIES_PER_EDIT = 7

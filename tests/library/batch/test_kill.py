@@ -14,7 +14,7 @@ from support.footage import scene, write_video
 
 from cdva.library.batch.run import Batch
 
-TOOL = ROOT / "tools" / "kill_test.py"
+TOOL = ROOT / "benchmarks" / "trials" / "kill_test.py"
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Run Meta's vPDQ (`pip install vpdq`) on a benchmark and print matches for score.py.
 
     run_vpdq.py BENCHMARK > matches.jsonl

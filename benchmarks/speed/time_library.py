@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Measure the search on libraries that make_synthetic_library.py made, and print one JSON object for each.
 
 It adds one file to each library, and removes it again.

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Score matches against a benchmark that make_copies.py built.
 
     score.py BENCHMARK MATCHES.jsonl

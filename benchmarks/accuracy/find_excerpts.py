@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Join real clips into a 10-minute video, and look for 2-second excerpts of it. Needs ffmpeg on PATH.
 
 find_excerpts.py FOOTAGE WORK
@@ -9,9 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from make_copies import fill, read_clips, transcode
-
 import cdva
+from benchmarks.data.make_copies import fill, read_clips, transcode
 
 SECONDS, EXCERPTS, LENGTH = 600, 60, 2.0
 TOLERANCE = 0.3

@@ -1,6 +1,6 @@
 """Plant known clips in a long 720p stream, pipe it to `cdva watch`, and score what it announces.
 
-    python tools/watch_trial.py FILLER_FOLDER CLIP_FOLDER WORK_FOLDER --minutes 60
+    python -m benchmarks.trials.watch_trial FILLER_FOLDER CLIP_FOLDER WORK_FOLDER --minutes 60
 
 Each piece is encoded once, by the ffmpeg command, and kept in WORK_FOLDER. The stream is the pieces' bytes
 one after another, so every join is a splice. The two folders must share no footage. Linux only.

@@ -1,6 +1,6 @@
 """Load `cdva serve` with many clients while descriptors are added, and compare it with the Python API.
 
-    python tools/load_server.py DB QUERIES --seconds 60 --clients 16
+    python -m benchmarks.trials.load_server DB QUERIES --seconds 60 --clients 16
 
 DB and QUERIES are folders of descriptors, and are only read. Part of DB is held back, and added at an even
 pace during each run. Exits with 1 on an error, on an answer that differs from `cdva-match`, or if the server

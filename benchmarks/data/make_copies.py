@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Build a partial-copy benchmark from real footage. Needs ffmpeg on PATH.
 
     make_copies.py FOOTAGE OUT [--distractors FOOTAGE ...] [--seed N] [--per-edit N]

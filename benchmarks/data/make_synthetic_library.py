@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Make a large library: real descriptors among synthetic ones with their statistics.
 
 Each synthetic segment is a real one in disguise. It keeps its donor's length, keyframe times, counts and

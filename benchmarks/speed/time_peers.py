@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time cdva beside its peers: whole processes, alternating, in one run. Needs vpdq and ffmpeg.
 
     time_peers.py CLIPS BENCHMARK [--parts PART ...] [--rounds N]
@@ -137,7 +136,7 @@ def kernels(clips: Path, benchmark: Path, rounds: int) -> None:
 
 def long_videos(clips: Path, benchmark: Path, rounds: int) -> None:
     # In a process of its own, because a child's peak memory starts at its parent's.
-    run([sys.executable, Path(__file__).with_name("long_videos.py"), clips])
+    run([sys.executable, "-m", "benchmarks.data.long_videos", clips])
     for query, reference in ("copy", "film"), ("static", "film"), ("static", "static"):
         commands = {
             f"{minutes} minutes": [

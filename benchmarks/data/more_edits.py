@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Build a benchmark like make_copies.py's, from edits that it does not have. Needs ffmpeg on PATH.
 
 more_edits.py FOOTAGE OUT [--distractors FOOTAGE ...] [--seed N] [--per-edit N]
@@ -6,7 +5,7 @@ more_edits.py FOOTAGE OUT [--distractors FOOTAGE ...] [--seed N] [--per-edit N]
 
 import random
 
-from make_copies import Edit, boxed, crop, fill, fit, grade, main
+from benchmarks.data.make_copies import Edit, boxed, crop, fill, fit, grade, main
 
 TICKER = (
     "drawbox=y=ih*0.84:h=ih*0.13:c=white:t=fill,drawtext=fontsize=h/10:fontcolor=black:y=h*0.86:x=w/4-90*t"

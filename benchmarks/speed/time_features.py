@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time every feature by command and by API, beside the work that it cannot avoid. Needs ffmpeg.
 
     time_features.py CLIPS BENCHMARK EVALUATION LIBRARY [--features NAME ...]
@@ -23,9 +22,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from load_server import server
 
 import cdva
+from benchmarks.trials.load_server import server
 from cdva.analysis.characterization import report as characterization_report
 from cdva.analysis.characterization import study
 from cdva.analysis.characterization.features import BATCH_FRAMES, load_describer

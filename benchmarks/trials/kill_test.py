@@ -1,6 +1,6 @@
 """Kill cdva-encode and cdva index with SIGKILL at random moments, and check what the next run makes of it.
 
-    python tools/kill_test.py VIDEOS [--kills 50] [--seed 0]
+    python -m benchmarks.trials.kill_test VIDEOS [--kills 50] [--seed 0]
 
 VIDEOS is a folder of a few short clips; it is only read. Kills take turns among encoding, indexing, and
 following moved videos. A moment is a random number of changes to the library's files, then a random delay,

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Run the CDVA paper's ablations (its Tables 2, 3, 5 and 6) on a benchmark that make_copies.py built.
 
 Each video is decoded once and goes through the real encoder for every variant, but the variants share their

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time TNIP's extraction against eight separate float32 torch passes, both on one thread.
 
 Exits with 1 unless it is at least twice as fast, with a cosine of at least 0.99 on every clip.

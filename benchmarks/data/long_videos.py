@@ -1,6 +1,6 @@
 """Descriptors of 12 and 120 minutes, for timing the matcher: a generated film, its copy and a still view.
 
-python tools/long_videos.py FOLDER
+python -m benchmarks.data.long_videos FOLDER
 """
 
 import sys

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Encode and match a benchmark through the commands, and print its score and the references' size.
 
     measure_accuracy.py BENCHMARK [--points N ...] [--plot FILE.svg]
@@ -13,8 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from score import score
-
+from benchmarks.accuracy.score import score
 from cdva.codec import DescriptorFile
 
 VPDQ_BYTES_PER_SECOND = 32
@@ -82,7 +80,7 @@ if __name__ == "__main__":
     if args.plot:
         peer = score(
             args.benchmark,
-            json_lines([sys.executable, Path(__file__).with_name("run_vpdq.py"), args.benchmark]),
+            json_lines([sys.executable, "-m", "benchmarks.accuracy.run_vpdq", args.benchmark]),
         )
         print(json.dumps({"peer": "vPDQ"} | peer))
         plot(results, peer, args.plot)
