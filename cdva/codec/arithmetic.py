@@ -15,13 +15,18 @@ from numba.extending import intrinsic
 
 from cdva.codec.fields import FormatError, check_range
 from cdva.codec.limits import MAX_LOAD, MAX_LOAD_PER_BYTE
+from cdva.compiled import cached
 
 # Kernels allocate nothing, so they run without reference counts, which would cost more than the coding.
 _compile: Any = partial(njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-kernel = _compile(cache=True)
 subroutine = _compile(no_cpython_wrapper=True)
 inlined = _compile(no_cpython_wrapper=True, forceinline=True)
 instruction: Any = intrinsic
+
+
+def kernel(function: Any) -> Any:
+    return cached(_compile(function))
+
 
 # _LOW is the interval's lower end when encoding, and the stream's distance above it when decoding.
 _ENCODING, _LOW, _RANGE, _POSITION, _CONTEXTS = range(5)
