@@ -8,15 +8,15 @@ import hashlib
 import json
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from cdva.files import cache_folder
 from cdva.library.dedup.members import Content, Member
 from cdva.library.state import STATE_FOLDER, Stamp, StateFile
-from cdva.matching import Match, SharedSegment
+from cdva.matching import Match
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS contents (path BLOB PRIMARY KEY, code TEXT, stamp TEXT, content TEXT);
@@ -69,7 +69,11 @@ class Cache:
         kept = {key: matches for key, code, matches in rows if code == self._code and key in present}
         self.forget([key for key, *_ in rows if key not in kept])
         return {
-            key: [_match(fields) for fields in json.loads(matches) if fields["reference"] in present]
+            key: [
+                msgspec.convert(fields, Match)
+                for fields in json.loads(matches)
+                if fields["reference"] in present
+            ]
             for key, matches in kept.items()
         }
 
@@ -82,15 +86,3 @@ class Cache:
         if keys and not self._file.write(("DELETE FROM searches WHERE key = ?", [(key,) for key in keys])):
             # Should those videos return, the searches made in their absence would hide them.
             self._may_grow = False
-
-
-def _match(fields: dict) -> Match:
-    segments = (
-        SharedSegment(**{name: _frozen(value) for name, value in segment.items()})
-        for segment in fields["segments"]
-    )
-    return replace(Match(**fields), segments=tuple(segments))
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
