@@ -15,8 +15,9 @@ PAGE = Path(__file__).parents[1] / "docs" / "figures.md"
 INTRODUCTION = """# Figures
 
 Every measured figure, with its method. `python -m benchmarks.figures` writes this page from the files in
-[benchmarks/results](../benchmarks/results), so change those and not the page. The footage belongs to other people and
-is not part of the project: `footage/test`, `footage/train` and `lookalikes` in the commands are folders of real clips.
+[benchmarks/results](../benchmarks/results), so change those and not the page. The footage belongs to other
+people and is not part of the project: `footage/test`, `footage/train` and `lookalikes` in the commands are
+folders of real clips.
 """
 
 Cell = str | int | float | None
