@@ -5,6 +5,7 @@ Times are milliseconds from the first frame of the video.
 
 import enum
 from dataclasses import dataclass, fields
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ SCALE_LEVELS = 8
 SCALE_LEVELS_PER_OCTAVE = 2
 ANGLE_LEVELS = 16
 MID_GREY = 128
+SOUND_BANDS = 16
+SOUND_INTERVAL_MS = 80
+SOUND_STEPS_PER_DECIBEL = 4
 
 
 class Block(enum.Flag):
@@ -25,7 +29,9 @@ class Block(enum.Flag):
     DEEP = enum.auto()
     LOCAL = enum.auto()
     TRACK = enum.auto()
-    ALL = GLOBAL | DEEP | LOCAL | TRACK
+    SOUND = enum.auto()
+    COLOUR = enum.auto()
+    ALL = GLOBAL | DEEP | LOCAL | TRACK | SOUND | COLOUR
 
 
 class Box(NamedTuple):
@@ -35,6 +41,14 @@ class Box(NamedTuple):
     top: int = 0
     right: int = BOX_UNITS
     bottom: int = BOX_UNITS
+
+
+class Colour(NamedTuple):
+    """A picture's mean Cb and Cr, in -128..127, and its pixels' mean distance from grey on that scale."""
+
+    blue: int
+    red: int
+    saturation: int
 
 
 class _HoldsArrays:
@@ -91,6 +105,7 @@ class Keyframe(_HoldsArrays):
     scfv: Scfv | None
     deep: np.ndarray | None
     local: LocalFeatures | None
+    colour: Colour | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -112,11 +127,27 @@ class Track(_HoldsArrays):
         return (MID_GREY + changes.cumsum(axis=0, dtype=np.int32)).clip(0, 255).astype(np.uint8)
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class SoundRun(_HoldsArrays):
+    """A coarse spectrogram of unbroken sound, with a row each `SOUND_INTERVAL_MS` from `start_ms` on.
+
+    `levels` is uint8 (count, SOUND_BANDS), in units of `step` quarter decibels above silence.
+    """
+
+    start_ms: int
+    step: int
+    levels: np.ndarray
+
+    def decibels(self) -> np.ndarray:
+        """Return the levels as float32 decibels above silence."""
+        return self.levels * np.float32(self.step / SOUND_STEPS_PER_DECIBEL)
+
+
 @dataclass(frozen=True, slots=True)
 class Segment:
     """A stretch of video that decodes by itself, from `start_ms` up to `end_ms`.
 
-    Keyframes and tracks are in time order, and either may be absent. Two keyframes may describe different
+    Keyframes, tracks and sound are in time order, and any may be absent. Two keyframes may describe different
     boxes of one frame. The other keyframes are coded against number `representative`.
     """
 
@@ -125,6 +156,7 @@ class Segment:
     keyframes: tuple[Keyframe, ...]
     representative: int
     tracks: tuple[Track, ...]
+    sound: tuple[SoundRun, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,11 +184,57 @@ class Header:
 
 
 @dataclass(frozen=True, slots=True)
+class SoundStream:
+    """One of a source's soundtracks. The bit rate and the duration are counted from its packets."""
+
+    codec: str
+    language: str = ""
+    channels: int = 0
+    sample_rate: int = 0
+    bit_rate: int = 0
+    duration_ms: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class SubtitleStream:
+    codec: str
+    language: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What a source holds beside its pictures, and how well it holds those. 0 and "" mean none or unknown.
+
+    `bit_rate` and `frame_count` are counted from the pictures' packets; `frame_rate` is the stated one.
+    `transparency` says that some pixel was seen not to be opaque. `detail` is about how many pixels the
+    pictures need, which enlarging them does not raise; it ranks copies of the same footage only.
+    The first of `sound` is the one that the descriptor describes. `programmes` numbers those with pictures,
+    if there are several, and `programme` is the one that was read. `timecode` is the first frame's.
+    """
+
+    codec: str = ""
+    bit_rate: int = 0
+    frame_rate: Fraction = Fraction(0)
+    frame_count: int = 0
+    bit_depth: int = 0
+    hdr: bool = False
+    palette: bool = False
+    transparency: bool = False
+    detail: int = 0
+    sound: tuple[SoundStream, ...] = ()
+    subtitles: tuple[SubtitleStream, ...] = ()
+    programmes: tuple[int, ...] = ()
+    programme: int = 0
+    timecode: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Source:
     """The file that was encoded. `name` is its base name, as `os.fsdecode` gives it.
 
     `width` and `height` are those of the upright picture with square pixels. `offset_ms` is the container's
-    own time of the first frame. A pipe has an empty fingerprint.
+    own time of the first frame. A pipe has an empty fingerprint. Without `facts`, nothing is known of its
+    sound either.
     """
 
     name: str
@@ -165,6 +243,7 @@ class Source:
     height: int
     fingerprint: bytes
     offset_ms: int = 0
+    facts: Facts | None = None
 
 
 @dataclass(frozen=True, slots=True)
