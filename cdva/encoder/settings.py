@@ -26,6 +26,7 @@ class Settings:
 
     `sampling` is for nip and tnip: histogram or uniform. `components` is for tnip: some of region, spatial
     and temporal, with commas. `weights` is a file that stands in for the backbone's published weights.
+    `programme` is the number of the one to read, where a transport stream holds several.
     """
 
     profile: str = "default"
@@ -36,6 +37,7 @@ class Settings:
     sampling: str | None = None
     components: str | None = None
     weights: Path | None = None
+    programme: int | None = None
 
     def __post_init__(self) -> None:
         _require("profile", self.profile, list(PROFILES))
@@ -46,9 +48,11 @@ class Settings:
         if self.sampling is not None:
             _require("sampling", self.sampling, list(SAMPLINGS))
             if not isinstance(points[self.operating_point].keyframes, StrideRule):
-                raise CdvaError(f"--sampling is for the nip and tnip profiles, not for {self.profile}")
+                raise CdvaError(f"sampling is for the nip and tnip profiles, not for {self.profile}")
         if self.components is not None and not isinstance(profile.deep, TnipFeature):
-            raise CdvaError(f"--components is for the tnip profile, not for {self.profile}")
+            raise CdvaError(f"components are for the tnip profile, not for {self.profile}")
+        if self.programme is not None and not (isinstance(self.programme, int) and self.programme >= 0):
+            raise CdvaError(f"programme must be a programme's number, not {self.programme!r}")
         self.resolved_profile()
 
     @classmethod
