@@ -105,6 +105,23 @@ def camcorder(r: random.Random) -> Edit:
     )
 
 
+def shake(r: random.Random) -> Edit:
+    def tremble(size: float) -> str:
+        waves = (f"sin(t*{r.uniform(low, 2 * low):.1f}+{r.uniform(0, 6):.1f})" for low in (3, 9))
+        return f"{size / 2}*({'+'.join(waves)})"
+
+    return Edit(
+        f"[span]{fill(720, 406)},rotate='{tremble(0.02)}',crop=640:360:'40+{tremble(32)}':'23+{tremble(18)}'"
+    )
+
+
+def blend(r: random.Random) -> Edit:
+    return Edit(
+        f"[span]{fill(640, 360)},setsar=1[front];[backdrop]{fill(640, 360)},setsar=1[back];"
+        "[front][back]blend=all_opacity=0.7:shortest=1"
+    )
+
+
 EDITS: dict[str, Callable[[random.Random], Edit]] = {
     "reencode": lambda r: Edit(f"[span]{boxed()}", quality=("-crf", "33")),
     "tiny": tiny,
@@ -122,6 +139,9 @@ EDITS: dict[str, Callable[[random.Random], Edit]] = {
     "vertical": vertical,
     "inset": inset,
     "camcorder": camcorder,
+    "shake": shake,
+    "deep-crop": lambda r: Edit(f"[span]{crop(r, 0.45, 0.45)},{boxed()}"),
+    "blend": blend,
     "combined": lambda r: Edit(
         f"[span]{crop(r, 0.7, 0.9)},hflip,{grade(r)},{boxed()},{BANNER}",
         speed=r.uniform(0.9, 1.2),
