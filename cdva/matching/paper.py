@@ -7,7 +7,7 @@ import numpy as np
 from cdva.errors import CdvaError
 from cdva.matching.distrat import verify
 from cdva.matching.results import Match
-from cdva.matching.seeds import blocks
+from cdva.matching.similarity import blocks
 from cdva.matching.video import PreparedVideo
 
 ALPHA = 0.75

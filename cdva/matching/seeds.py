@@ -7,11 +7,9 @@ import numpy as np
 
 from cdva.matching.geometry import MIN_INLIERS, fit_pairs, pixels_to_frame
 from cdva.matching.layout import POSES, pose_transform, posed
-from cdva.matching.similarity import fuse
+from cdva.matching.similarity import blocks, fused_similarities
 from cdva.matching.video import PreparedVideo
 
-# Similarities are computed in blocks of about this many, which bounds the memory for long videos.
-BLOCK_VALUES = 4_000_000
 # Local features are matched for this many keyframe pairs, or for MIN_NEIGHBOURS a keyframe if that is more.
 LOCAL_PAIRS = 600
 MIN_NEIGHBOURS = 4
@@ -31,17 +29,6 @@ class Seed(NamedTuple):
     inliers: int = 0
     central_inliers: int = 0
     inlier_share: float = 0.0
-
-
-def blocks(rows: int, columns: int) -> Iterator[slice]:
-    size = max(BLOCK_VALUES // max(columns, 1), 1)
-    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
-
-
-def fused_similarities(
-    query: PreparedVideo, reference: PreparedVideo, rows: slice = slice(None)
-) -> np.ndarray:
-    return fuse(query.deep.similarities(reference.deep, rows), query.scfv.similarities(reference.scfv, rows))
 
 
 def nearest_keyframes(query: PreparedVideo, reference: PreparedVideo) -> tuple[np.ndarray, float]:

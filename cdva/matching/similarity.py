@@ -1,6 +1,7 @@
 """Global similarity between keyframes: SCFV, the deep feature, and their fusion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from cdva.matching.bits import pack_words, popcount
 WORD_SCORES = (np.maximum(1 - np.arange(33) / 16, 0) ** 3).astype(np.float32)
 # Unrelated keyframes' SCFV scores spread about this many times less than their deep scores.
 SCFV_GAIN = 4.0
+# Similarities are computed in blocks of about this many, which bounds the memory for long videos.
+BLOCK_VALUES = 4_000_000
 
 
 class ScfvSet:
@@ -109,6 +112,20 @@ def add_hamming_distances(rows: np.ndarray, columns: np.ndarray, distances: np.n
                 distances[row, column] += popcount(bits ^ columns[word, column])
 
 
-def fuse(deep: np.ndarray, scfv: np.ndarray) -> np.ndarray:
-    """Return the default profile's keyframe similarity, to which both features contribute alike."""
+class Features(Protocol):
+    @property
+    def deep(self) -> DeepSet: ...
+
+    @property
+    def scfv(self) -> ScfvSet: ...
+
+
+def fused_similarities(query: Features, reference: Features, rows: slice = slice(None)) -> np.ndarray:
+    """Return the default profile's keyframe similarities, to which both features contribute alike."""
+    deep, scfv = query.deep.similarities(reference.deep, rows), query.scfv.similarities(reference.scfv, rows)
     return (deep + np.tanh(SCFV_GAIN * scfv)) / 2
+
+
+def blocks(rows: int, columns: int) -> Iterator[slice]:
+    size = max(BLOCK_VALUES // max(columns, 1), 1)
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
