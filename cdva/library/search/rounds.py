@@ -40,20 +40,29 @@ class _Queue:
 
 
 class Search:
-    """After a run, `results` has the videos that were compared, and `faults` those that could not be."""
+    """After a run, `results` has the videos that were compared, and `faults` those that could not be.
+
+    No ranking is followed past its first `depth` videos.
+    """
 
     def __init__(
-        self, snapshot: Snapshot, query: PreparedVideo, scoring: Scoring, map_tasks: TaskMapper
+        self,
+        snapshot: Snapshot,
+        query: PreparedVideo,
+        scoring: Scoring,
+        map_tasks: TaskMapper,
+        depth: int | None = None,
     ) -> None:
         self._snapshot, self._query, self._map_tasks = snapshot, query, map_tasks
+        self._depth = len(snapshot.names) if depth is None else depth
         self._judge = partial(judge, scoring)
         self.results: dict[int, Match] = {}
         self.faults: dict[int, str] = {}
         self._settled, self._matched, self._same_scene = np.zeros((3, len(snapshot.names)), bool)
 
-    def pass_over(self, video: int) -> None:
-        """Count a video as a match that needs no comparing, and give no result for it."""
-        self._settled[video] = self._matched[video] = True
+    def pass_over(self, video: int, matched: bool = True) -> None:
+        """Count a video as one whose answer is known, and give no result for it."""
+        self._settled[video], self._matched[video] = True, matched
 
     def scan(self, videos: list[int]) -> None:
         """Compare the query with all of each of these videos."""
@@ -85,8 +94,8 @@ class Search:
         reached = int(matches[-1]) + 1 if len(matches) else 0
         forgiven = min(int(self._same_scene[taken[reached:]].sum()), SAME_SCENE_PATIENCE)
         start, end = queue.taken, int(reached * (1 + PATIENCE_GROWTH)) + queue.patience + forgiven
-        queue.taken = max(start, end)
-        return queue.segments[start:end].tolist()
+        queue.taken = max(start, min(end, self._depth))
+        return queue.segments[start : queue.taken].tolist()
 
     def _screen(self, pairs: list[tuple[int, int]], stretches: list[PreparedVideo]) -> dict[int, list[int]]:
         """Try each stretch on the few seconds that it hit. Return the hits that deserve more, by video."""
