@@ -1,0 +1,2 @@
+from .stretches import Stretch as Stretch
+from .stretches import source_stretches as source_stretches
