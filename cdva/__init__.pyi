@@ -15,3 +15,5 @@ from .library.watch import watch as watch
 from .matching import Match as Match
 from .matching import Scoring as Scoring
 from .matching import SharedSegment as SharedSegment
+
+__version__: str

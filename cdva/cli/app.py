@@ -1,6 +1,7 @@
 """The entry points: `cdva`, `cdva-encode` and `cdva-match`."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -9,17 +10,18 @@ from collections.abc import Callable
 import typer
 
 from cdva.cli.characterize import characterize
-from cdva.cli.console import ERROR_STATUS, warn
+from cdva.cli.console import warn
 from cdva.cli.dedup import dedup
 from cdva.cli.encode import encode
 from cdva.cli.evaluate import evaluate
+from cdva.cli.exits import end_soon_after_interrupt, ending_cleanly
 from cdva.cli.index import index
 from cdva.cli.inspect import inspect
 from cdva.cli.match import match
+from cdva.cli.options import VersionOption
 from cdva.cli.serve import serve
 from cdva.cli.train import train
 from cdva.cli.watch import watch
-from cdva.errors import CdvaError
 
 
 class _Warnings(logging.Handler):
@@ -27,25 +29,25 @@ class _Warnings(logging.Handler):
         warn(record.getMessage())
 
 
+def _overview(version: VersionOption = False) -> None:
+    """Encode videos to compact descriptors, and find their copies."""
+
+
 def _run(*commands: Callable[..., None]) -> None:
     # Importing makes many objects and no garbage; collecting it all the time slows the start by a tenth.
     gc.set_threshold(50_000)
     # Plain help, because importing Rich would double the start-up time.
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    if len(commands) > 1:
-        app.info.help = "Encode videos to compact descriptors, and find their copies."
-        app.info.no_args_is_help = True
     for command in commands:
-        app.command()(command)
+        app.command()(ending_cleanly(command))
+    if len(commands) > 1:
+        app.callback(no_args_is_help=True)(_overview)
     logging.getLogger("cdva").addHandler(_Warnings())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    end_soon_after_interrupt()
     try:
         app()
-    except CdvaError as error:
-        warn(str(error))
-        sys.exit(ERROR_STATUS)
-    except OSError as error:
-        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        sys.exit(ERROR_STATUS)
     finally:
         gc.freeze()  # Spares the interpreter a last search through numba's objects.
 

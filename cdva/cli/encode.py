@@ -15,6 +15,7 @@ from cdva.cli.options import (
     SamplingOption,
     SchedulerOption,
     TablesOption,
+    VersionOption,
     WeightsOption,
     WorkersOption,
 )
@@ -44,6 +45,7 @@ def encode(
     hang_seconds: Annotated[
         float, typer.Option(min=1, help="Give up a file of a batch that makes no progress for this long.")
     ] = 300,
+    version: VersionOption = False,
 ) -> None:
     """Encode videos and images to .cdva descriptors. Exits with 0 if all were encoded, else with 2."""
     from cdva.encoder import Settings

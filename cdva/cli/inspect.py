@@ -10,7 +10,7 @@ import typer
 from cdva.cli.console import print_json, printable, warn
 from cdva.cli.options import JsonOption
 from cdva.errors import DescriptorError
-from cdva.files import atomic_write
+from cdva.files import DESCRIPTOR, write_output
 
 
 def inspect(
@@ -40,7 +40,7 @@ def _recover(broken: Path, output: Path) -> None:
     descriptor = recover(broken)
     if not descriptor.segments:
         raise DescriptorError(f"{broken}: there is no whole segment to recover")
-    with atomic_write(output) as file:
+    with write_output(output, DESCRIPTOR, [broken]) as file:
         file.write(dumps(descriptor))
     warn(f"{broken}: saved {len(descriptor.segments)} whole segment(s) as {output}")
 

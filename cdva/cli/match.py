@@ -17,6 +17,7 @@ from cdva.cli.options import (
     SchedulerOption,
     SourcesOption,
     TablesOption,
+    VersionOption,
     WorkersOption,
 )
 from cdva.cli.tables import print_matches
@@ -50,6 +51,7 @@ def match(
     tables: TablesOption = None,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
+    version: VersionOption = False,
 ) -> None:
     """Find the queries in a library. Exits with 0 for a match, 1 for none and 2 for an error."""
     from cdva.library import Library

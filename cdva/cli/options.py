@@ -5,6 +5,24 @@ from typing import Annotated
 
 import typer
 
+import cdva
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"cdva {cdva.__version__}")
+        raise typer.Exit
+
+
+VersionOption = Annotated[
+    bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+]
+DbArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DB", readable=False, help="A folder of descriptors or of videos, or one of either."
+    ),
+]
 OperatingPointOption = Annotated[
     int, typer.Option("--operating-point", help="Ceiling in KiB per second of video: 1, 16, 64 or 256.")
 ]
@@ -39,6 +57,6 @@ CsvOption = Annotated[Path | None, typer.Option("--csv", dir_okay=False, help="A
 SourcesOption = Annotated[
     Path | None,
     typer.Option(
-        "--sources", exists=True, file_okay=False, help="A folder with the videos, for the report's pictures."
+        "--sources", exists=True, file_okay=False, help="A folder to look for the library's videos in."
     ),
 ]

@@ -1,6 +1,9 @@
 """Matches as a table for people to read."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cdva.cli.console import printable
@@ -13,6 +16,16 @@ def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours, minutes = divmod(minutes, 60)
     return f"{f'{hours}:{minutes:02}' if hours else minutes}:{tenths / 10:04.1f}"
+
+
+def shown(name: str | os.PathLike[str], video: str | os.PathLike[str] | None, in_reach: bool) -> str:
+    """Name a video as people know it: by its own path, or by its descriptor's if that is all we have."""
+    if video is None:
+        return printable(os.fspath(name))
+    path = Path(video)
+    with suppress(ValueError, OSError):
+        path = path.relative_to(Path.cwd())
+    return printable(str(path)) + ("" if in_reach else " (out of reach)")
 
 
 def print_matches(query: str, matches: Sequence["Match"]) -> None:

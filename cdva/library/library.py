@@ -13,10 +13,11 @@ from cdva.descriptor import Header
 from cdva.errors import CdvaError, DescriptorError
 from cdva.library.index.snapshot import Snapshot, common_header
 from cdva.library.index.update import Contents, read_unindexed, update_index
-from cdva.library.listing import Listing, Location, list_descriptors, stamp_of
+from cdva.library.listing import Listing, Location, list_descriptors
 from cdva.library.search.queries import Query, prepare
 from cdva.library.search.rounds import Search
 from cdva.library.search.video_cache import whole_video
+from cdva.library.stamp import Stamp
 from cdva.library.workers.shards import TaskMapper, overlapped
 from cdva.matching import Match, PreparedVideo, Scoring
 from cdva.matching.compare import require_same_model
@@ -222,7 +223,7 @@ class Library:
         if self._is_folder:
             return list_descriptors(self._folder)
         try:
-            return Listing({self.path.name: stamp_of(os.stat(self._folder.child(self.path.name).path))}, {})
+            return Listing({self.path.name: Stamp.of(self._folder.child(self.path.name).path)}, {})
         except OSError as error:
             raise CdvaError(f"{self.path}: {error.strerror}") from None
 

@@ -1,8 +1,9 @@
 """Which files of a folder are worth opening."""
 
-import logging
 import os
 from pathlib import Path
+
+from cdva.walk import walk
 
 # A list of what to pass over, as videos come with too many suffixes, and with none, to list those.
 _OTHER_KINDS = {
@@ -19,7 +20,6 @@ _OTHER_KINDS = {
 }
 _OTHER_SUFFIXES = frozenset(f".{suffix}" for kind in _OTHER_KINDS.values() for suffix in kind.split())
 _NOTE_NAMES = frozenset({"readme", "license", "licence", "copying", "notice", "md5sums", "sha256sums"})
-_SYSTEM_FOLDERS = frozenset({"@eaDir", "__MACOSX", "$RECYCLE.BIN", "System Volume Information"})
 
 
 def is_media_name(path: str | os.PathLike[str]) -> bool:
@@ -31,28 +31,7 @@ def is_media_name(path: str | os.PathLike[str]) -> bool:
 def find_media(folder: str | os.PathLike[str]) -> list[Path]:
     """List the files under `folder` that may be videos or images, sorted.
 
-    Links are followed, except those that lead back to a folder above them. Broken links are listed, so
-    that opening them reports the fault.
+    Broken links and unreadable folders are listed too, so that opening them reports the fault.
     """
-    return sorted(_walk(Path(folder), frozenset()))
-
-
-def _walk(folder: Path, above: frozenset[str]) -> list[Path]:
-    real = os.path.realpath(folder)
-    if real in above:
-        return []
-    try:
-        entries = list(folder.iterdir())
-    except OSError as error:
-        if not above:
-            raise
-        logging.getLogger("cdva").warning("%s: %s", folder, error.strerror)
-        return []
-    found = []
-    for path in entries:
-        if os.path.isdir(path):
-            if not path.name.startswith(".") and path.name not in _SYSTEM_FOLDERS:
-                found += _walk(path, above | {real})
-        elif is_media_name(path) and (os.path.isfile(path) or not os.path.exists(path)):
-            found.append(path)
-    return found
+    found = walk(folder, is_media_name)
+    return sorted(Path(folder, name) for name in [*found.files, *found.unreadable])

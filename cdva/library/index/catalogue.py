@@ -5,7 +5,6 @@ kill leaves at worst a part that nothing names. The rollback journal is used bec
 log, it works on network disks and lets a read-only folder be read.
 """
 
-import logging
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,12 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cdva.library.index.part import Part, part_stamp
-from cdva.library.listing import Stamp
+from cdva.library.locks import locked
+from cdva.library.stamp import Stamp
+from cdva.library.state import connect
 
 _CATALOGUE = "catalogue.sqlite"
-_LOCK = "lock.sqlite"
-_COMMIT_WAIT_SECONDS = 60
-_LOCK_WAIT_SECONDS = 2
+_LOCK = "lock"
 # Times are text, as nanoseconds from a wrong clock can overflow an integer.
 _SCHEMA = """
     BEGIN;
@@ -52,7 +51,7 @@ class Catalogue:
 
     def read(self) -> dict[str, IndexedFile]:
         """Return the entries by path, less those whose part is gone or was tampered with."""
-        with closing(self._connect("ro")) as database:
+        with closing(connect(self._path, "ro")) as database:
             database.execute("BEGIN")
             stamps = database.execute("SELECT name, stamp FROM parts").fetchall()
             rows = database.execute("SELECT * FROM videos").fetchall()
@@ -63,7 +62,7 @@ class Catalogue:
                     parts[name] = Part(self.folder / name)
         return {
             os.fsdecode(path): IndexedFile(
-                (size, int(modified), int(changed)), header, ms, parts.get(name), first, count
+                Stamp(size, int(modified), int(changed)), header, ms, parts.get(name), first, count
             )
             for path, size, modified, changed, header, ms, name, first, count in rows
             if name is None or (name in parts and first + count <= parts[name].segments)
@@ -75,8 +74,7 @@ class Catalogue:
 
         A damaged catalogue starts again empty, and what a killed writer left is deleted.
         """
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with _locked(self.folder / _LOCK):
+        with locked(self.folder / _LOCK, f"another update of the index in {self.folder}"):
             try:
                 entries = self._prepare(rebuild)
             except (sqlite3.DatabaseError, ValueError, TypeError) as error:
@@ -104,7 +102,7 @@ class Catalogue:
             )
             for path, e in entries.items()
         ]
-        with closing(self._connect("rw")) as database, database:
+        with closing(connect(self._path, "rw")) as database, database:
             database.execute("BEGIN IMMEDIATE")
             database.executemany("DELETE FROM videos WHERE path = ?", ((os.fsencode(p),) for p in forgotten))
             database.executemany("REPLACE INTO parts VALUES (?, ?)", ((p.name, part_stamp(p)) for p in parts))
@@ -113,7 +111,7 @@ class Catalogue:
     def sweep(self, entries: Mapping[str, IndexedFile]) -> None:
         """Forget and delete the parts that none of these entries uses."""
         used = _part_names(entries)
-        with closing(self._connect("rw")) as database, database:
+        with closing(connect(self._path, "rw")) as database, database:
             unused = [row for row in database.execute("SELECT name FROM parts") if row[0] not in used]
             if unused:
                 database.execute("BEGIN IMMEDIATE")
@@ -127,41 +125,10 @@ class Catalogue:
                 os.unlink(self.folder / name)
 
     def _prepare(self, rebuild: bool) -> dict[str, IndexedFile]:
-        with closing(self._connect("rwc")) as database:
+        with closing(connect(self._path, "rwc")) as database:
             database.executescript(_SCHEMA + "DELETE FROM videos;" * rebuild)
         return self.read()
-
-    def _connect(self, mode: str) -> sqlite3.Connection:
-        address = f"{self._path.as_uri()}?mode={mode}"
-        return sqlite3.connect(address, _COMMIT_WAIT_SECONDS, isolation_level=None, uri=True)
 
 
 def _part_names(entries: Mapping[str, IndexedFile]) -> set[str]:
     return {part.path.name for part in {entry.part for entry in entries.values()} if part}
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Hold a transaction on an empty database: a lock for threads and processes that ends with a kill."""
-    if path.exists() and path.stat().st_size:
-        os.truncate(path, 0)  # Nothing is ever committed to it, so this is damage.
-    with closing(sqlite3.connect(path.as_uri(), _LOCK_WAIT_SECONDS, isolation_level=None, uri=True)) as lock:
-        announced = False
-        while not _took(lock):
-            if not announced:
-                logging.getLogger("cdva").warning(
-                    "waiting for another update of the index in %s", path.parent
-                )
-            announced = True
-        yield
-
-
-def _took(lock: sqlite3.Connection) -> bool:
-    try:
-        lock.execute("PRAGMA journal_mode = OFF")
-        lock.execute("BEGIN IMMEDIATE")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        return False
-    return True

@@ -1,11 +1,9 @@
 """Bringing a folder's index up to date: new files go into new parts, and small parts are merged."""
 
-import hashlib
 import logging
-import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,12 +15,12 @@ import numpy as np
 from cdva.codec.metadata import pack_header
 from cdva.descriptor import Block
 from cdva.errors import CdvaError, DescriptorError
-from cdva.files import cache_folder
 from cdva.library.index.catalogue import Catalogue, IndexedFile
 from cdva.library.index.keys import Keys, is_indexed, keys_of
 from cdva.library.index.part import Part, merge_parts, write_part
-from cdva.library.listing import Listing, Location, Stamp, list_descriptors, stamp_of
-from cdva.library.state import STATE_FOLDER
+from cdva.library.listing import Listing, Location, list_descriptors
+from cdva.library.stamp import Stamp
+from cdva.library.state import state_folders
 from cdva.progress import Progress
 
 # The number rises whenever keys or files change their meaning.
@@ -75,7 +73,8 @@ def update_index(
     """
     listing = listing or list_descriptors(folder)
     contents, stamps, causes = Contents(faults=dict(listing.faults)), listing.stamps, []
-    for catalogue in _catalogues(folder):
+    for state in state_folders(Path(folder.path)):
+        catalogue = Catalogue(state / INDEX_FOLDER)
         known = _readable(catalogue)
         try:
             # A search writes only if it must. Asked for by itself, an update also tidies up after a kill.
@@ -96,13 +95,6 @@ def update_index(
     logging.getLogger("cdva").warning("%s; %d descriptors are searched without it", message, len(stamps))
     read_unindexed(folder, stamps, contents)
     return contents
-
-
-def _catalogues(folder: Location) -> Iterator[Catalogue]:
-    real = Path(folder.path).resolve()
-    yield Catalogue(real / STATE_FOLDER / INDEX_FOLDER)
-    key = hashlib.sha256(os.fsencode(real)).hexdigest()[:24]
-    yield Catalogue(cache_folder().absolute() / INDEX_FOLDER / key)
 
 
 def _readable(catalogue: Catalogue) -> dict[str, IndexedFile]:
@@ -139,7 +131,7 @@ class _Update:
 
     def _is_current(self, name: str) -> bool:
         try:
-            return stamp_of(os.stat(self._folder.child(name).path)) == self._entries[name].stamp
+            return Stamp.of(self._folder.child(name).path) == self._entries[name].stamp
         except OSError:
             return False
 
@@ -151,7 +143,7 @@ class _Update:
                 batches.append({})
                 room = BATCH_BYTES
             batches[-1][name] = stamps[name]
-            room -= stamps[name][0]
+            room -= stamps[name].size
         build = partial(_build_part, self._folder, self._catalogue.folder)
         done = 0
         outcomes = (executor.map if executor and len(batches) > 1 else map)(build, batches)

@@ -257,7 +257,7 @@ def test_prepared_videos_are_kept_until_they_change_or_room_runs_out(db, monkeyp
     assert library.video(path) is library.video(path)
     kept = library.video(save(path, film(2)))
     assert kept.descriptor == film(2)
-    monkeypatch.setattr(video_cache, "CACHE_BYTES", 1)
+    monkeypatch.setattr(video_cache, "_PREPARED_FACTOR", video_cache.CACHE_BYTES)
     library.video(db / "film2.cdva")
     assert library.video(path) is not kept
 
