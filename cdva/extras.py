@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from cdva.errors import CdvaError
 
@@ -14,3 +15,11 @@ def needs(extra: str, job: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         remedy = f'run pip install ".[{extra}]" in a clone of cdva'
         raise CdvaError(f"{job} needs the extra `{extra}`, for {error.name}: {remedy}") from error
+
+
+def require_research(job: str) -> None:
+    """Check for the extra `research` before any work is done, and without loading torch."""
+    with needs("research", job):
+        for name in ("torch", "torchvision", "timm", "sklearn", "matplotlib"):
+            if find_spec(name) is None:
+                raise ModuleNotFoundError(name=name)

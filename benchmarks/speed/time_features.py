@@ -156,7 +156,7 @@ class Features:
 
     def characterize(self) -> Iterator[Case]:
         """The network"""
-        cache, network = self.work / "cache/characterization", load_describer("vgg16.tv_in1k")
+        cache, network = self.work / "cache/characterization", load_describer("vgg16.tv_in1k", "cpu")
         with open_video(self.copy) as video:
             picture = network.prepare(next(video.frames()))
 

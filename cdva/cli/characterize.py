@@ -6,6 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cdva.cli.console import print_json, printable, progress_bar, warn
+from cdva.cli.options import DeviceOption
+from cdva.errors import CdvaError
+from cdva.extras import require_research
 
 
 def characterize(
@@ -40,16 +43,26 @@ def characterize(
     videos: Annotated[
         Path | None, Option(exists=True, file_okay=False, help="Where a CSV's videos are, if not beside it.")
     ] = None,
+    device: DeviceOption = "cpu",
     as_json: Annotated[bool, Option("--json", help="Print the summary as one JSON object.")] = False,
 ) -> None:
     """Measure which features find copies of your footage, and which frames can be found."""
+    require_research("characterization")
     from cdva.analysis.characterization import study, tables
     from cdva.analysis.characterization.features import DEFAULT_FEATURE
     from cdva.analysis.characterization.report import write_report
-    from cdva.errors import CdvaError
 
     options = study.Options(
-        features or [DEFAULT_FEATURE], rate, negative_rate, series_rate, alpha, copies, segment, seed, videos
+        features or [DEFAULT_FEATURE],
+        rate,
+        negative_rate,
+        series_rate,
+        alpha,
+        copies,
+        segment,
+        seed,
+        videos,
+        device,
     )
     if output.exists() and not output.is_dir():
         raise CdvaError(f"{output}: the output must be a folder")

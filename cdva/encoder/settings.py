@@ -10,13 +10,12 @@ from cdva.encoder.paper_profiles import NIP, TNIP
 from cdva.encoder.profile import OperatingPoint, Profile, StrideRule
 from cdva.errors import CdvaError, ModelError
 from cdva.features.clip_backbones import clip_backbone
-from cdva.features.deep import COMPONENTS, DeepFeature, NipFeature, TnipFeature
+from cdva.features.deep import COMPONENTS, DEVICES, DeepFeature, NipFeature, TnipFeature
 from cdva.features.extractor import Extractor
 from cdva.features.tables import SHIPPED_TABLES
 from cdva.features.weights import WeightsFile, pinned_name
 
 PROFILES = {profile.name: profile for profile in (DEFAULT, NIP, TNIP)}
-DEVICES = ("cpu", "cuda")
 SAMPLINGS = ("histogram", "uniform")
 
 

@@ -14,6 +14,7 @@ from cdva.encoder.files import DEFAULT_SETTINGS
 from cdva.encoder.samples import render, take_sample
 from cdva.encoder.settings import Settings
 from cdva.errors import CdvaError, VideoError
+from cdva.extras import require_research
 from cdva.features.deep import NipFeature
 from cdva.features.extractor import sift_points
 from cdva.features.fitting import fit_sift_tables, fit_whitening
@@ -46,6 +47,7 @@ def train(
     A table that is already there is kept, since descriptors may depend on it. So one folder can gather
     the tables of several profiles and backbones. `samples` is about how many pictures the network is run on.
     """
+    require_research("training")
     deep, sift = settings.resolved_profile().deep, settings.point().sift
     sift_path = folder / SIFT_FILE
     needs_sift = not sift_path.exists()

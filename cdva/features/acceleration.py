@@ -6,7 +6,17 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from cdva.errors import ModelError
 from cdva.features.inflation import InflatedConv3d
+
+
+def prepare_device(device: str) -> None:
+    if device != "cuda":
+        return
+    if not torch.cuda.is_available():
+        raise ModelError("torch finds no CUDA device; use the device cpu")
+    # TF32 keeps ten bits of each factor, which would flip more of a descriptor's signs than a CPU does.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def has_native_bfloat16() -> bool:

@@ -2,22 +2,26 @@
 
 import threading
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import cv2
 import numpy as np
 
+from cdva.extras import require_research
 from cdva.features.clip_backbones import clip_backbone
-from cdva.features.runtime import Network, load_network, torch_network
-from cdva.features.weights import WeightsFile
+from cdva.features.runtime import Network, onnx_network, torch_network
+from cdva.features.tables import SHIPPED_TABLES
+from cdva.features.weights import WeightsFile, timm_weights
 
 if TYPE_CHECKING:
+    import onnx
     import torch
 
     from cdva.features.tnip import Transform
 
+DEVICES = ("cpu", "cuda")
 COMPONENTS = ("region", "spatial", "temporal")
 # Networks of plain, wide convolutions, for which bfloat16 in torch is worth torch's start-up time.
 HEAVY_FAMILIES = ("vgg",)
@@ -43,6 +47,17 @@ class NipFeature:
     def name(self) -> str:
         return f"nip{self.rotations}-{self.backbone}" + (f"-{self.weights.digest}" if self.weights else "")
 
+    @property
+    def graph_file(self) -> Path:
+        """Where the package holds this network's graph, if it does."""
+        return SHIPPED_TABLES / f"{self.name}-{self.size[0]}x{self.size[1]}.onnx"
+
+    def require_libraries(self, device: str) -> None:
+        if device != "cpu":
+            require_research(f"the device {device}")
+        if not self.graph_file.exists():
+            require_research(f"the network {self.name}")
+
     def pool(self, rgb: np.ndarray, device: str) -> np.ndarray:
         """Return the unit vector of a picture, before whitening."""
         width, height = self.size if rgb.shape[1] >= rgb.shape[0] else self.size[::-1]
@@ -51,13 +66,20 @@ class NipFeature:
             if device == "cuda" or self.backbone.startswith(HEAVY_FAMILIES):
                 network = _torch_network(self, device)
             else:
-                network = _exported_network(self, pixels.shape)
+                network = _onnx_network(self, pixels.shape)
         return network(pixels)
 
     def build(self) -> "torch.nn.Module":
         from cdva.features.nip import Nip
 
         return Nip(self.backbone, self.rotations, _path(self.weights))
+
+    def graph(self, shape: tuple[int, ...]) -> "onnx.ModelProto":
+        from cdva.features import graphs
+
+        if self.graph_file.exists():
+            return graphs.with_weights(self.graph_file, timm_weights(self.backbone), self.backbone)
+        return graphs.export(self.build(), shape)
 
 
 @dataclass(frozen=True)
@@ -79,6 +101,9 @@ class TnipFeature:
     @property
     def side(self) -> int:
         return clip_backbone(self.backbone).side
+
+    def require_libraries(self, device: str) -> None:
+        require_research("the tnip profile")
 
     def maps(self, clip: np.ndarray, device: str) -> "dict[Transform, torch.Tensor]":
         """Return the feature map of each transform of a uint8 RGB clip (frames, side, side, 3)."""
@@ -111,8 +136,8 @@ def _path(weights: WeightsFile | None) -> Path | None:
 
 
 @cache
-def _exported_network(feature: NipFeature, shape: tuple[int, ...]) -> Network:
-    return load_network(feature.name, feature.build, shape)
+def _onnx_network(feature: NipFeature, shape: tuple[int, ...]) -> Network:
+    return onnx_network(f"{feature.name}-{shape[1]}x{shape[0]}", partial(feature.graph, shape))
 
 
 @cache

@@ -51,6 +51,7 @@ class Extractor:
     """Describes RGB pictures with the tables in one folder. Threads may share it."""
 
     def __init__(self, deep: DeepFeature, tables: Path, device: str = "cpu") -> None:
+        deep.require_libraries(device)
         self.deep, self.device = deep, device
         self.sift_tables = SiftTables.load(tables / SIFT_FILE)
         if isinstance(deep, NipFeature):

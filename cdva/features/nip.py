@@ -1,4 +1,4 @@
-"""Nested invariance pooling, as a torch module. ONNX Runtime runs an export of the same module."""
+"""Nested invariance pooling, as a torch module. ONNX Runtime runs its exported graph."""
 
 from pathlib import Path
 

@@ -1,50 +1,47 @@
-"""Running a torch module: by ONNX Runtime on a CPU, from a cached export, or by torch itself."""
+"""Running a network: by ONNX Runtime on a CPU, from a graph in the cache, or by torch itself."""
 
-import io
-import logging
-import warnings
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cdva.errors import ModelError
+from cdva.code_digest import code_digest
 from cdva.files import atomic_write, cache_folder
 
 if TYPE_CHECKING:
+    import onnx
     import torch
 
 Network = Callable[[np.ndarray], np.ndarray]
-ModuleBuilder = Callable[[], "torch.nn.Module"]
-
-# Raise this when a module's definition changes, so that cached exports are made again.
-EXPORT_REVISION = 1
 
 
-def load_network(name: str, build: ModuleBuilder, shape: tuple[int, ...]) -> Network:
-    """Return a function from one uint8 input of `shape` to its vector. `name` keys the cached export."""
+def onnx_network(name: str, build: Callable[[], "onnx.ModelProto"]) -> Network:
+    """Return a function from one uint8 input to its vector. The graph is kept in the cache under `name`."""
     import onnxruntime
 
-    path = cache_folder() / f"{name}-{'x'.join(map(str, shape))}-r{EXPORT_REVISION}.onnx"
-    if not path.exists():
-        _export(build, shape, path)
+    path = cache_folder() / f"{name}-{code_digest('features/nip.py', 'features/graphs.py')}.onnx"
+    try:
+        graph = path.read_bytes()
+    except OSError:
+        graph = build().SerializeToString()
+        with suppress(OSError), atomic_write(path) as file:
+            file.write(graph)
     options = onnxruntime.SessionOptions()
     # Keyframes run side by side instead, which scales better and gives the same bits on any core count.
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     return lambda pixels: session.run(None, {"pixels": pixels[None]})[0][0]
 
 
-def torch_network(build: ModuleBuilder, device: str) -> Network:
+def torch_network(build: Callable[[], "torch.nn.Module"], device: str) -> Network:
     """Return a function from one uint8 input to its result, in bfloat16 on a CPU that has it."""
     import torch
     from threadpoolctl import ThreadpoolController
 
-    from cdva.features.acceleration import accelerate, has_native_bfloat16
+    from cdva.features.acceleration import accelerate, has_native_bfloat16, prepare_device
 
-    if device == "cuda" and not torch.cuda.is_available():
-        raise ModelError("torch finds no CUDA device; use --device cpu")
+    prepare_device(device)
     module = build().eval()
     accelerate(module, torch.bfloat16 if device == "cpu" and has_native_bfloat16() else torch.float32)
     module.to(device)
@@ -58,15 +55,3 @@ def torch_network(build: ModuleBuilder, device: str) -> Network:
             return module(torch.tensor(pixels[None], device=device))[0].float().cpu().numpy()
 
     return run
-
-
-def _export(build: ModuleBuilder, shape: tuple[int, ...], path: Path) -> None:
-    logging.getLogger("cdva").warning("preparing the network for this machine, once: %s", path)
-    import torch
-
-    exported = io.BytesIO()
-    example = torch.zeros((1, *shape), dtype=torch.uint8)
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(build().eval(), (example,), exported, input_names=["pixels"], dynamo=False)  # type: ignore[arg-type]
-    with atomic_write(path) as file:
-        file.write(exported.getbuffer())

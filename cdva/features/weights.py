@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from cdva.errors import ModelError
 from cdva.files import atomic_write, cache_folder
 
@@ -109,12 +111,29 @@ def load_weights(model: "torch.nn.Module", path: Path, name: str) -> None:
     """Fill all of `model` from a file. Tensors that it has no place for, a classifier's say, are ignored."""
     stored = _read_tensors(path)
     for key, wanted in model.state_dict().items():
-        if key.endswith("num_batches_tracked"):
-            continue
-        if getattr(stored.get(key), "shape", None) != wanted.shape:
-            raise ModelError(f"{path}: not weights of {name}: {key} is missing or has another shape")
-        if not wanted.copy_(stored[key]).isfinite().all():
-            raise ModelError(f"{path}: {key} holds values that are not finite")
+        if not key.endswith("num_batches_tracked"):
+            wanted.copy_(require_tensor(stored, key, wanted.shape, path, name))
+
+
+def require_tensor(stored: dict, key: str, shape: tuple[int, ...], path: Path, name: str) -> Any:
+    """Return one of the arrays or torch tensors that were read from `path`, if it is fit for `name`."""
+    if getattr(stored.get(key), "shape", None) != shape:
+        raise ModelError(f"{path}: not weights of {name}: {key} is missing or has another shape")
+    if not (abs(stored[key]) < np.inf).all():
+        raise ModelError(f"{path}: {key} holds values that are not finite")
+    return stored[key]
+
+
+def read_safetensors(path: Path) -> dict[str, np.ndarray]:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise ModelError(
+            f"{path}: cut short, or not a .safetensors file; delete it or save it again"
+        ) from error
 
 
 def _read_tensors(path: Path) -> dict:

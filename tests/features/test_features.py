@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-import torch
 from support.footage import read_frames
 
 from cdva.descriptor import Box, Keyframe, Model, Scfv
@@ -109,11 +108,3 @@ def test_deep_similarity_is_the_cosine_of_the_signs():
     deep = DeepSet([Keyframe(0, Box(), (1, 1), None, row, None) for row in bits], Model("", "", "", 100, 1))
     signs = 2.0 * bits - 1
     assert deep.similarities(deep) == pytest.approx(signs @ signs.T / 100, abs=1e-6)
-
-
-def test_onnx_runtime_gives_what_torch_gives(picture):
-    deep = Settings().extractor().deep
-    pixels = cv2.resize(picture, deep.size, interpolation=cv2.INTER_AREA)
-    with torch.inference_mode():
-        expected = deep.build()(torch.tensor(pixels[None]))[0].numpy()
-    assert deep.pool(pixels, "cpu") == pytest.approx(expected, abs=1e-4)

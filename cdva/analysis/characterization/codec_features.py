@@ -15,8 +15,8 @@ from cdva.video.borders import picture_box
 class CodecDescriber:
     """Gives "nip" or "scfv" as a unit vector of signs, whose cosine falls with the Hamming distance."""
 
-    def __init__(self, name: str) -> None:
-        settings = Settings()
+    def __init__(self, name: str, device: str) -> None:
+        settings = Settings(device=device)
         self._name, self._extractor, self._sift = name, settings.extractor(), settings.point().sift
         self.identity = repr((name, self._extractor.digest, self._extractor.deep, self._sift))
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from cdva.analysis.characterization.dataset import Clip
 from cdva.analysis.characterization.sampling import frames_at
+from cdva.code_digest import code_digest
 from cdva.errors import CdvaError
 from cdva.files import atomic_write
 from cdva.video import Frame, fingerprint
@@ -32,8 +33,7 @@ TITLES = {
 }
 DEFAULT_FEATURE = "vgg16-mac"
 BATCH_FRAMES = 16
-# Raise this when the same frames would give other vectors.
-CACHE_VERSION = 1
+_DESCRIBING_CODE = ("analysis/characterization", "features", "video")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,21 +88,23 @@ class Describer(Protocol):
     def describe(self, pictures: list[np.ndarray]) -> dict[str, np.ndarray]: ...
 
 
-def load_describer(source: str) -> Describer:
+def load_describer(source: str, device: str) -> Describer:
     if source in CODEC_FEATURES:
         from cdva.analysis.characterization.codec_features import CodecDescriber
 
-        return CodecDescriber(source)
+        return CodecDescriber(source, device)
     from cdva.analysis.characterization.networks import NetworkDescriber
 
-    return NetworkDescriber(PAPER_WEIGHTS.get(source, source))
+    return NetworkDescriber(PAPER_WEIGHTS.get(source, source), device)
 
 
 class FeatureStore:
     """One file for each clip, rate and network, named after the video's content. Vectors are float16."""
 
-    def __init__(self, features: Iterable[Feature], folder: Path) -> None:
-        self._describers = {source: load_describer(source) for source in {each.source for each in features}}
+    def __init__(self, features: Iterable[Feature], folder: Path, device: str = "cpu") -> None:
+        self._describers = {
+            source: load_describer(source, device) for source in {each.source for each in features}
+        }
         self._folder = folder
         self._fingerprints: dict[Path, bytes] = {}
 
@@ -131,7 +133,9 @@ class FeatureStore:
         if clip.path not in self._fingerprints:
             self._fingerprints[clip.path] = fingerprint(clip.path)
         timing = float(clip.offset), float(clip.length), float(rate)
-        key = repr((CACHE_VERSION, describer.identity, self._fingerprints[clip.path], timing))
+        key = repr(
+            (code_digest(*_DESCRIBING_CODE), describer.identity, self._fingerprints[clip.path], timing)
+        )
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
 
 

@@ -13,6 +13,7 @@ import torch
 from torch.nn.functional import normalize
 
 from cdva.errors import ModelError
+from cdva.features.acceleration import has_native_bfloat16, prepare_device
 from cdva.features.weights import WEIGHTS_VARIABLE, timm_network
 from cdva.video import Frame
 
@@ -105,11 +106,11 @@ def _digest(module: torch.nn.Module) -> str:
 class NetworkDescriber:
     """Describes whole frames, squeezed to the network's square."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: str = "cpu") -> None:
+        prepare_device(device)
         self._backbone = load_googlenet() if name == GOOGLENET else load_timm(name)
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        # Several times faster where the processor has the instructions, and far slower where it has not.
-        self._bfloat16 = self._device == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        self._device = device
+        self._bfloat16 = self._device == "cpu" and has_native_bfloat16()
         self.identity = repr((name, _digest(self._backbone.module), self._bfloat16))
         for layer in self._backbone.module.to(self._device).modules():
             if type(layer) is torch.nn.Conv2d:

@@ -45,13 +45,8 @@ class Blocks:
 
 
 CPU_BLOCKS = Blocks()
-
-
-def fastest_blocks() -> Blocks:
-    """Return CUDA blocks of 1 GiB where there is a device, else blocks that suit a processor's cache."""
-    import torch
-
-    return Blocks(16384, 16384, "cuda") if torch.cuda.is_available() else CPU_BLOCKS
+# 1 GiB each, where the processor's blocks suit its cache.
+CUDA_BLOCKS = Blocks(16384, 16384, "cuda")
 
 
 def nearest(

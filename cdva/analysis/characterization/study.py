@@ -12,9 +12,11 @@ from cdva.analysis.characterization.dataset import Dataset, Side, Split, split
 from cdva.analysis.characterization.detection import Curve, detection_curve
 from cdva.analysis.characterization.features import DEFAULT_FEATURE, Feature, FeatureStore, parse_features
 from cdva.analysis.characterization.goodness import Categorization, Frames, categorize, goodness, time_series
-from cdva.analysis.characterization.similarity import Blocks, fastest_blocks
+from cdva.analysis.characterization.similarity import CPU_BLOCKS, CUDA_BLOCKS, Blocks
 from cdva.analysis.characterization.truth import TABLE_SUFFIXES, find_truth, read_truth
 from cdva.errors import CdvaError
+from cdva.extras import require_research
+from cdva.features.deep import DEVICES
 from cdva.files import cache_folder
 from cdva.progress import Progress
 
@@ -40,8 +42,11 @@ class Options:
     segment: float = 25.0
     seed: int = 0
     videos: Path | None = None
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
+        if self.device not in DEVICES:
+            raise CdvaError(f"device must be one of {', '.join(DEVICES)}, not {self.device}")
         limits = {
             "rate": (self.rate, 0.001, MAX_RATE),
             "negative rate": (self.negative_rate, 0.001, MAX_RATE),
@@ -102,13 +107,14 @@ def characterize(source: Path, options: Options | None = None, progress: Progres
 
     `progress` hears (done, total) while copies are made, and again from zero while frames are described.
     """
+    require_research("characterization")
     options = options or Options()
     features = parse_features(options.features)
     dataset = load_dataset(source, options, progress)
     negative_rate = options.negative_rate or dataset.negative_rate or options.rate
     rates = Rates(options.rate, negative_rate, options.series_rate or options.rate)
     sides = split(dataset, options.seed)
-    store = FeatureStore(features, cache_folder() / "characterization" / "features")
+    store = FeatureStore(features, cache_folder() / "characterization" / "features", options.device)
     categorized = next((feature for feature in features if feature.name == DEFAULT_FEATURE), features[0])
 
     work = [(clip, rates.copies, features) for reference in dataset.references for clip in reference.clips]
@@ -118,7 +124,7 @@ def characterize(source: Path, options: Options | None = None, progress: Progres
         progress(done, len(work))
         store.extract(wanted, clip, rate)
 
-    blocks, curves = fastest_blocks(), {}
+    blocks, curves = CUDA_BLOCKS if options.device == "cuda" else CPU_BLOCKS, {}
     for feature in features:
         curves[feature], frames = _detect(store, feature, sides, rates, blocks)
     copied, negatives = _gather(store, categorized, sides.series, rates.series, rates.negatives)
