@@ -1,13 +1,15 @@
 """Building the 3D backbones with their weights, as stages that end in a feature map."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
+import torch
 from torch import nn
 
-from cdva.errors import ModelError
+from cdva.extras import needs
 from cdva.features.clip_backbones import clip_backbone
 from cdva.features.inflation import inflate_resnet
 from cdva.features.weights import load_weights, published_weights, timm_network
@@ -46,14 +48,15 @@ def _from_torchvision(name: str) -> tuple[nn.Module, ClipNetwork]:
     return model, ClipNetwork(stages, preset.mean, preset.std)
 
 
-def _from_pytorchvideo(name: str) -> tuple[nn.Module, ClipNetwork]:
-    try:
-        # Importing it sets off torch's deprecation warnings, which a user can do nothing about.
-        with warnings.catch_warnings(category=FutureWarning, action="ignore"):
-            from pytorchvideo.models import hub
-    except ImportError as error:
-        raise ModelError(f"{name} needs pytorchvideo: pip install 'cdva[pytorchvideo]'") from error
+def pytorchvideo_hub() -> ModuleType:
+    # Its library fvcore compiles a loss, which we never use, with a function that newer torch lacks.
+    uncompiled = patch.object(torch.jit, "script", lambda function: function, create=True)
+    with needs("pytorchvideo", "this backbone"), uncompiled:
+        from pytorchvideo.models import hub
+    return hub
 
-    model = getattr(hub, name)(pretrained=False)
+
+def _from_pytorchvideo(name: str) -> tuple[nn.Module, ClipNetwork]:
+    model = getattr(pytorchvideo_hub(), name)(pretrained=False)
     del model.blocks[-1]
     return model, ClipNetwork(nn.Sequential(*model.blocks), (0.45,) * 3, (0.225,) * 3)

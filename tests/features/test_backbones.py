@@ -13,7 +13,7 @@ from cdva.encoder import Settings
 from cdva.errors import ModelError
 from cdva.features.acceleration import accelerate
 from cdva.features.clip_backbones import CLIP_BACKBONES
-from cdva.features.clip_networks import clip_network
+from cdva.features.clip_networks import clip_network, pytorchvideo_hub
 from cdva.features.tnip import pool_maps
 from cdva.features.weights import load_weights, published_weights, timm_network
 
@@ -56,7 +56,7 @@ def test_torchvision_weights_in_the_published_layout(name, tmp_path):
 
 @pytest.mark.parametrize("name", of_library("pytorchvideo"))
 def test_pytorchvideo_weights_in_the_published_layout(name, tmp_path):
-    hub, backbone = pytest.importorskip("pytorchvideo.models.hub"), CLIP_BACKBONES[name]
+    hub, backbone = pytorchvideo_hub(), CLIP_BACKBONES[name]
     modules = hub.resnet, hub.csn, hub.r2plus1d, hub.x3d
     assert backbone.address in [module.checkpoint_paths.get(backbone.model) for module in modules]
     model = with_random_norms(getattr(hub, backbone.model)())
