@@ -1,6 +1,6 @@
 """Score matches against a benchmark that make_copies.py built.
 
-    score.py BENCHMARK MATCHES.jsonl
+    python -m benchmarks.accuracy.score BENCHMARK MATCHES.jsonl
 
 MATCHES holds what `cdva-match --json --top 10 --all` prints. Pairs of a query with another clip
 of its source's family are left out, since they may really show the same scene.
@@ -10,24 +10,13 @@ import json
 import statistics
 import sys
 from collections import defaultdict
-from itertools import groupby
 from pathlib import Path
+
+from cdva.analysis.evaluation.ranking import micro_average_precision
 
 
 def clip_name(path: str) -> str:
     return Path(path).name.split(".")[0]
-
-
-def micro_ap(rows: list[dict], positives: int) -> float:
-    """Average precision of all pairs in one ranking; tied scores count together."""
-    seen = hits = 0
-    total = 0.0
-    ranked = sorted(rows, key=lambda row: -row["score"])
-    for _, group in groupby(ranked, key=lambda row: row["score"]):
-        tied = [row["true"] for row in group]
-        seen, hits = seen + len(tied), hits + sum(tied)
-        total += sum(tied) * hits / seen
-    return total / positives
 
 
 def jaccard(segments: list[dict], side: str, span: list[float]) -> float:
@@ -61,8 +50,10 @@ def score(benchmark: Path, matches: list[dict]) -> dict:
             or [0]
         )
 
+    scores = ((pair, row["score"]) for pair, row in rows.items())
+    relevant = {(name, query["reference"]) for name, query in copies.items()}
     return {
-        "micro_ap": round(micro_ap(list(rows.values()), len(copies)), 3),
+        "micro_ap": round(micro_average_precision(scores, relevant), 3),
         "recall": round(len(found) / len(copies), 3),
         "false_matches": sum(row["match"] and not row["true"] for row in rows.values()),
         "pairs": len(queries) * len(family),

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from cdva.analysis.evaluation import open_benchmark, pipeline, read_results
+from cdva.code_digest import code_digest
 from cdva.encoder import Settings
 from cdva.errors import CdvaError
 
@@ -56,6 +57,19 @@ def test_a_second_run_repeats_nothing(folder, first_run):
     _, report = evaluate(folder)
     assert report.as_json() == json.loads(first_run.stdout)
     assert stamps() == before
+
+
+def test_a_change_to_the_code_makes_again_what_that_code_made(folder, first_run, monkeypatch):
+    def files_after_changing(part):
+        monkeypatch.setattr(
+            pipeline, "code_digest", lambda *parts: code_digest(*parts) + "x" * (part in parts)
+        )
+        evaluate(folder)
+        return [len(list((folder / "work").rglob(pattern))) for pattern in ("*.cdva", "*.jsonl")]
+
+    descriptors, checkpoints = files_after_changing(None)
+    assert files_after_changing("matching") == [descriptors, checkpoints + 1]
+    assert files_after_changing("features") == [descriptors + 3, checkpoints + 2]
 
 
 def test_listed_pairs_are_placed_in_time(folder, first_run):

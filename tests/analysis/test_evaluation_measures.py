@@ -7,10 +7,11 @@ import random
 import pytest
 from pytest import approx
 
-from cdva.analysis.evaluation import Copy, Results, open_benchmark, read_results
+from cdva.analysis.evaluation import CopiedSpan, Results, open_benchmark, read_results
 from cdva.analysis.evaluation.localization import segment_average_precision
 from cdva.analysis.evaluation.ranking import threshold_at_one_percent
 from cdva.errors import CdvaError
+from cdva.matching import Match, SharedSegment
 
 VSC_HEADER = "query_id,ref_id,query_start,query_end,ref_start,ref_end"
 FIVR = {
@@ -65,7 +66,7 @@ CASES = {
 
 
 def line(query, reference, score, *segments, match=True):
-    segments = [dict(zip(Copy._fields, (*times, score), strict=True)) for times in segments]
+    segments = [dict(zip(CopiedSpan._fields, (*times, score), strict=True)) for times in segments]
     record = {"query": query, "reference": reference, "score": score, "match": match, "segments": segments}
     return json.dumps(record) + "\n"
 
@@ -155,6 +156,14 @@ def test_vcsl_takes_no_copies_from_a_line_that_is_no_match(score):
     assert not report.missing
 
 
+def test_a_version_with_a_freeze_and_a_reversed_segment_is_scored_by_its_spans(score):
+    segments = SharedSegment(0, 5, 0, 10, 0.9, 2, reversed=True), SharedSegment(5, 10, 0, 0, 0.9, speed=0)
+    lines = json.dumps(Match("a-1.mp4", "b.mp4", 0.9, True, "version", segments=segments).as_json())
+    # A freeze is a box without area, which VCSL's script counts as a detection that hits nothing.
+    measures = score("vcsl", results=lines).measures
+    assert (measures["precision"], measures["recall"]) == approx((1 / 2, 1 / 4))
+
+
 def test_vcdb_turns_pairs_round_and_counts_false_pairs(score):
     measures = score("vcdb").measures
     assert (measures["precision"], measures["recall"]) == approx((1 / 4, 1 / 8))
@@ -199,7 +208,7 @@ def test_segment_average_precision_equals_counting_seconds():
 
     def copies(count):
         spans = [[sorted(generator.sample(range(20), 2)) for _ in "qr"] for _ in range(count)]
-        return [Copy(*query, *reference, generator.randrange(6)) for query, reference in spans]
+        return [CopiedSpan(*query, *reference, generator.randrange(6)) for query, reference in spans]
 
     def seconds(copies, axis):
         return {(pair, t) for pair, copy in copies for t in range(*copy.spans[axis])}
@@ -261,7 +270,7 @@ def test_export_scores_as_its_source_did(load, tmp_path, name):
 
 def test_vsc2022_exports_both_tracks_and_keeps_names_as_text(load, tmp_path):
     benchmark, _ = load("vsc2022")
-    results = Results({"=1+1": {"R000001": -0.5}}, {("=1+1", "R000001"): [Copy(1, 2, 3, 4, 0.5)]})
+    results = Results({"=1+1": {"R000001": -0.5}}, {("=1+1", "R000001"): [CopiedSpan(1, 2, 3, 4, 0.5)]})
     benchmark.export(results, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == f"{VSC_HEADER},score\n'=1+1,R000001,1,2,3,4,0.5\n"
     assert read_results(benchmark, tmp_path / "out.candidates.csv").scores == results.scores
@@ -290,17 +299,18 @@ GOOD_LINE = line("q.mp4", "a.mp4", 0.5)
     ("name", "results", "message"),
     [
         ("fivr", "", r":1: the file is empty"),
-        ("fivr", '{"q": {\n"a": 1,\n"b" 2}}', r":3: this is not valid JSON"),
-        ("fivr", '{"q": {\n"a": 1,\n"b": "high"}}', r':3: \["q"\]\["b"\] should be a number, not "high"'),
-        ("fivr", '{"q": {\n"a": NaN}}', r":2: .* should be a number"),
-        ("fivr", '{"q": {"a": 1,\n"a": 2}}', r":2: .* is given twice"),
-        ("fivr", '{"p": {},\n"q": [1]}', r":2: .* should be an object"),
+        ("fivr", '{"q": {\n"a": 1,\n"b" 2}}', r":1: this is not valid JSON: .*line 3, column 5"),
+        ("fivr", '{"q": {\n"a": 1,\n"b": "high"}}', r'\["q"\]\["b"\]: Expected `float`, got `str`'),
+        ("fivr", '{"q": {\n"a": NaN}}', r'\["q"\]\["a"\]: Expected a finite number'),
+        ("fivr", '{"q": {"a": 1' + "0" * 400 + "}}", r'\["q"\]\["a"\]: Number out of range'),
+        ("fivr", '{"q": {"a": 1,\n"a": 2}}', r':1: "a" is given twice'),
+        ("fivr", '{"p": {},\n"q": [1]}', r'\["q"\]: Expected `object`'),
         ("fivr", '{"other": {"thing": 1}}', r": the results name no video of this benchmark"),
         ("fivr", GOOD_LINE + GOOD_LINE[:40] + "\n" + GOOD_LINE, r":2: this is not valid JSON"),
         ("fivr", GOOD_LINE + GOOD_LINE[:-2] + "\n" + GOOD_LINE, r":2: this is not valid JSON"),
-        ("fivr", GOOD_LINE + '\n{"query": "q", "reference": "a"}', r':3: lacks "score"'),
-        ("vcsl", '{"d-e": [\n[1, 2, 3, 4],\n[1, 2, 3]]}', r":3: .* should be \[query start"),
-        ("vcsl", '{\n"de": []}', r':2: .* cannot be read as "query-reference"'),
+        ("fivr", GOOD_LINE + '\n{"query": "q", "reference": "a"}', r":3: .* field `score`"),
+        ("vcsl", '{"d-e": [\n[1, 2, 3, 4],\n[1, 2, 3]]}', r'\["d-e"\]\[1\]: Expected `array` of length 4'),
+        ("vcsl", '{\n"de": []}', r'\["de"\]: cannot be read as "query-reference"'),
         ("vcsl", line("d", "e", 1, (5, 1, 0, 1)), r":1: .* ends before it starts"),
         ("vcdb", "\na,b,00:00:01,00:00:02,3,00:00:04", r":2: second start is '3'"),
         ("vcdb", "Run 3\n", r":1: each row should hold first video, second video"),
@@ -311,7 +321,7 @@ GOOD_LINE = line("q.mp4", "a.mp4", 0.5)
         ("mpeg", "query,reference,score\nq.mp4,a.mp4,\n", r":2: score is empty"),
     ],
 )
-def test_a_malformed_file_gets_its_line_and_the_cause(load, name, results, message):
+def test_a_malformed_file_gets_its_place_and_the_cause(load, name, results, message):
     with pytest.raises(CdvaError, match=rf"results\.\w+{message}"):
         load(name, results=results)
 

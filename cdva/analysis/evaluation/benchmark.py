@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Set
 from pathlib import Path
 
 from cdva.analysis.evaluation.forms import read_scores
-from cdva.analysis.evaluation.json_nodes import read_json, write_json
+from cdva.analysis.evaluation.json_files import write_json
 from cdva.analysis.evaluation.ranking import mean
 from cdva.analysis.evaluation.records import Report, Results
 from cdva.errors import CdvaError
@@ -104,7 +104,7 @@ class RetrievalBenchmark(Benchmark):
         return report
 
     def read_own_form(self, path: Path) -> Results:
-        return Results(scores=read_scores(read_json(path)))
+        return Results(scores=read_scores(path))
 
     def export(self, results: Results, path: Path) -> None:
         write_json(path, results.scores or {})

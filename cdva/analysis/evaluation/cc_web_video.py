@@ -2,46 +2,49 @@
 
 from collections.abc import Mapping, Set
 from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
 
 from cdva.analysis.evaluation.benchmark import RetrievalBenchmark
 from cdva.analysis.evaluation.forms import truth_file
-from cdva.analysis.evaluation.json_nodes import Node, read_json
+from cdva.analysis.evaluation.json_files import Name, member_place, read_json, typed
 from cdva.analysis.evaluation.ranking import average_precision, ranked
+from cdva.errors import CdvaError
 
 _POSITIVE_LABELS = frozenset("ESLMV")
-
-
-def _read_labels(labels: Node, names: Mapping[float, str]) -> dict[str, bool]:
-    positive = {}
-    for number, label in labels.members():
-        if not number.isdecimal():
-            raise label.error("should be listed under a video's number")
-        if label.text().upper() not in {*_POSITIVE_LABELS, "X"}:
-            raise label.expected("one of the labels E, S, L, M, V and X")
-        # A labelled video that the index lacks cannot be returned, but still counts as relevant.
-        positive[names.get(float(number), f"#{number}")] = label.text().upper() in _POSITIVE_LABELS
-    return positive
+_Label = Annotated[str, msgspec.Meta(pattern="(?i)^[ESLMVX]$")]
+_VideoNumber = Annotated[str, msgspec.Meta(pattern=r"^\d+$")]
 
 
 class CcWebVideo(RetrievalBenchmark):
     def __init__(self, truth: Path) -> None:
-        document = read_json(truth_file(truth, ["ground_truth.json"]))
-        names = {number: name for name, number in document["index"].numbers().items()}
-        self.queries = [query.text() for query in document["queries"].elements()]
-        if not self.queries:
-            raise document["queries"].error("is empty")
+        path = truth_file(truth, ["ground_truth.json"])
+        document = read_json(path, dict)
+
+        def part(key: str, kind: Any) -> Any:
+            return typed(document.get(key), kind, member_place(str(path), key))
+
+        names = {number: name for name, number in part("index", dict[str, int]).items()}
+        self.queries = part("queries", list[Name])
+        labels, excluded = (
+            part("ground_truth", list[dict[_VideoNumber, _Label]]),
+            part("excluded", list[list[int]]),
+        )
+        if not 0 < len(self.queries) == len(labels) == len(excluded):
+            raise CdvaError(f'{path}: "ground_truth" and "excluded" need an entry for each of some "queries"')
         self.videos = {*names.values(), *self.queries}
 
-        def for_each_query(key: str) -> list[tuple[str, Node]]:
-            entries = document[key].elements()
-            if len(entries) != len(self.queries):
-                raise document[key].error(f"has {len(entries)} entries for {len(self.queries)} queries")
-            return list(zip(self.queries, entries, strict=True))
+        def name(number: int) -> str:
+            # A labelled video that the index lacks cannot be returned, but still counts as relevant.
+            return names.get(number, f"#{number}")
 
-        self.positive = {query: _read_labels(node, names) for query, node in for_each_query("ground_truth")}
+        self.positive = {
+            query: {name(int(number)): label.upper() in _POSITIVE_LABELS for number, label in own.items()}
+            for query, own in zip(self.queries, labels, strict=True)
+        }
         self.excluded = {
-            query: {names.get(number.number(), f"#{number.value:.0f}") for number in numbers.elements()}
-            for query, numbers in for_each_query("excluded")
+            query: set(map(name, own)) for query, own in zip(self.queries, excluded, strict=True)
         }
 
     def _name_by_convention(self, path: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from cdva.analysis.delimited import read_headless_rows
 from cdva.analysis.evaluation.benchmark import RetrievalBenchmark
 from cdva.analysis.evaluation.forms import truth_file
-from cdva.analysis.evaluation.json_nodes import Node, read_json
+from cdva.analysis.evaluation.json_files import Name, member_place, read_json
 from cdva.analysis.evaluation.ranking import average_precision, ranked
 from cdva.analysis.evaluation.records import Report, Results
 from cdva.errors import CdvaError
@@ -20,11 +20,15 @@ def _read_ids(path: Path) -> list[str]:
     return list(dict.fromkeys(row.text("id") for row in read_headless_rows(path, ["id"])))
 
 
-def _read_labels(labels: Node) -> dict[str, set[str]]:
-    for label, videos in labels.members():
-        if label not in _LABELS:
-            raise videos.error(f"is none of FIVR's labels, which are {', '.join(_LABELS)}")
-    return {label: {video.text() for video in videos.elements()} for label, videos in labels.members()}
+def _read_labels(path: Path) -> dict[str, dict[str, set[str]]]:
+    annotation = read_json(path, dict[str, dict[str, set[Name]]])
+    for query, labels in annotation.items():
+        if unknown := labels.keys() - _LABELS:
+            place = member_place(str(path), query)
+            raise CdvaError(
+                f"{place}: {min(unknown)} is none of FIVR's labels, which are {', '.join(_LABELS)}"
+            )
+    return annotation
 
 
 def _choose_subset(folder: Path, subset: str | None) -> str:
@@ -44,7 +48,7 @@ class Fivr(RetrievalBenchmark):
     def __init__(self, truth: Path, subset: str | None = None) -> None:
         annotation = truth_file(truth, ["annotation.json"])
         folder = annotation.parent
-        self.labels = {query: _read_labels(labels) for query, labels in read_json(annotation).members()}
+        self.labels = _read_labels(annotation)
         self.queries = list(self.labels)
         if _choose_subset(folder, subset) == "5k":
             self.queries = _read_ids(folder / _QUERIES_5K)

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from cdva.analysis.delimited import read_rows
-from cdva.analysis.evaluation.json_nodes import Node, read_json, write_json
+from cdva.analysis.evaluation.json_files import Number, member_place, read_json, write_json
 from cdva.analysis.evaluation.records import CopiedSpan, Copies, Pair, Scores
 from cdva.errors import CdvaError
 
@@ -23,9 +23,9 @@ def truth_file(truth: Path, names: Sequence[str]) -> Path:
     return found
 
 
-def read_scores(document: Node) -> Scores:
+def read_scores(path: Path) -> Scores:
     """Read query -> video -> score."""
-    return {query: videos.numbers() for query, videos in document.members()}
+    return read_json(path, dict[str, dict[str, Number]])
 
 
 def read_pair_list(path: Path) -> list[Pair]:
@@ -33,27 +33,26 @@ def read_pair_list(path: Path) -> list[Pair]:
     return list(dict.fromkeys((row.text("query_id"), row.text("ref_id")) for row in rows))
 
 
-def _split_pair(key: str, node: Node, videos: Container[str]) -> Pair:
+def _split_pair(key: str, path: Path, videos: Container[str]) -> Pair:
     splits = [(key[:at], key[at + 1 :]) for at in range(1, len(key) - 1) if key[at] == "-"]
     if len(splits) > 1:
         splits = [split for split in splits if all(video in videos for video in split)]
     if len(splits) != 1:
-        raise node.error('cannot be read as "query-reference"; names with hyphens must be in the pair list')
+        raise CdvaError(
+            f'{member_place(str(path), key)}: cannot be read as "query-reference"; '
+            "names with hyphens must be in the pair list"
+        )
     return splits[0]
-
-
-def _read_box(box: Node) -> CopiedSpan:
-    if not isinstance(box.value, list) or len(box.value) != 4:
-        raise box.expected("[query start, reference start, query end, reference end]")
-    query_start, reference_start, query_end, reference_end = (time.number() for time in box.elements())
-    return CopiedSpan(query_start, query_end, reference_start, reference_end)
 
 
 def read_boxes(path: Path, videos: Container[str]) -> Copies:
     """Read VCSL's "query-reference" -> boxes. `videos` tell where to split a key with several hyphens."""
     return {
-        _split_pair(key, boxes, videos): [_read_box(box) for box in boxes.elements()]
-        for key, boxes in read_json(path).members()
+        _split_pair(key, path, videos): [
+            CopiedSpan(query_start, query_end, reference_start, reference_end)
+            for query_start, reference_start, query_end, reference_end in boxes
+        ]
+        for key, boxes in read_json(path, dict[str, list[tuple[Number, Number, Number, Number]]]).items()
     }
 
 

@@ -11,7 +11,7 @@ from cdva.analysis.evaluation.records import CopiedSpan, Copies, Pair
 
 Span = tuple[float, float]
 
-_AXES = (0, 1)  # The query's time and the reference's, as Copy.spans orders them.
+_AXES = (0, 1)  # The query's time and the reference's, as CopiedSpan.spans orders them.
 _VCSL_EPSILON = 1e-6  # The official script adds it to each length, which shows in the seventh digit.
 
 

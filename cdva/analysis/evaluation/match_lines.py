@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cdva.analysis.evaluation.json_nodes import Node, read_json_lines
+import msgspec
+
+from cdva.analysis.evaluation.json_files import Name, Number, read_json_values, typed
 from cdva.analysis.evaluation.records import CopiedSpan, Copies, Results, Scores
 from cdva.files import atomic_write
 
-_TIMES = CopiedSpan._fields[:4]
 # In the benchmarks' own JSON forms no value is a string.
 _OPENING = re.compile(r'\s*\[?\s*\{.*?"(?:query|reference)"\s*:\s*"', re.DOTALL)
 
@@ -29,24 +30,44 @@ def is_match_lines(opening: str) -> bool:
     return bool(_OPENING.match(opening))
 
 
-def _read_copy(segment: Node, pair_score: float) -> CopiedSpan:
-    score = segment["score"].number() if "score" in segment else pair_score
-    copy = CopiedSpan(*(segment[time].number() for time in _TIMES))._replace(score=score)
-    if any(end < start for start, end in copy.spans):
-        raise segment.error("ends before it starts")
-    return copy
+class _Segment(msgspec.Struct):
+    query_start: Number
+    query_end: Number
+    reference_start: Number
+    reference_end: Number
+    score: Number | None = None
+
+    def __post_init__(self) -> None:
+        if self.query_end < self.query_start or self.reference_end < self.reference_start:
+            raise ValueError("a segment ends before it starts")
+
+    def span(self, pair_score: float) -> CopiedSpan:
+        times = self.query_start, self.query_end, self.reference_start, self.reference_end
+        return CopiedSpan(*times, pair_score if self.score is None else self.score)
+
+
+class _Line(msgspec.Struct):
+    query: Name
+    reference: Name
+    score: Number
+    match: bool | None = None
+    segments: list[_Segment] | None = None
+
+
+def _read_lines(path: Path) -> Iterator[_Line]:
+    for place, value in read_json_values(path):
+        yield from (
+            typed(value, list[_Line], place) if isinstance(value, list) else [typed(value, _Line, place)]
+        )
 
 
 def read_findings(path: Path, identify: Callable[[str], str] = str) -> Iterator[Finding]:
     """Yield each line's finding, with its files named by `identify`. A list of such objects is read too."""
-    for value in read_json_lines(path):
-        for line in value.elements() if isinstance(value.value, list) else [value]:
-            query, reference = (identify(line[key].text()) for key in ("query", "reference"))
-            score = line["score"].number()
-            copies = None
-            if "segments" in line:
-                copies = [_read_copy(segment, score) for segment in line["segments"].elements()]
-            yield Finding(query, reference, score, "match" not in line or line["match"].flag(), copies)
+    for line in _read_lines(path):
+        copies = None if line.segments is None else [segment.span(line.score) for segment in line.segments]
+        yield Finding(
+            identify(line.query), identify(line.reference), line.score, line.match is not False, copies
+        )
 
 
 def write_findings(path: Path, findings: Iterable[Finding]) -> None:

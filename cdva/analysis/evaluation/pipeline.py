@@ -9,7 +9,6 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import partial
-from importlib.metadata import version
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -17,6 +16,7 @@ from pathlib import Path
 from cdva.analysis.evaluation.benchmark import Benchmark, Plan
 from cdva.analysis.evaluation.match_lines import Finding, collect, read_findings, write_findings
 from cdva.analysis.evaluation.records import CopiedSpan, Pair, Report, Results
+from cdva.code_digest import code_digest
 from cdva.codec import read
 from cdva.encoder import Settings
 from cdva.errors import CdvaError
@@ -34,10 +34,13 @@ _QUERIES_PER_BATCH = 50
 _REFERENCES_PER_BATCH = 100
 # What a search returns where the benchmark sets no limit. A collection over twice the limit is indexed.
 NEAREST_VIDEOS = 1000
+# Apart, so that a change to the matcher does not encode a whole data set again.
+_ENCODING_CODE = ("codec", "descriptor.py", "encoder", "features", "matching/similarity.py", "video")
+_MATCHING_CODE = ("analysis/evaluation", "library", "matching")
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps([version("cdva"), *parts]).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 def _find_sources(benchmark: Benchmark, folder: Path, report: Report) -> dict[str, Path]:
@@ -57,8 +60,14 @@ def _find_sources(benchmark: Benchmark, folder: Path, report: Report) -> dict[st
 
 def _descriptor_path(source: Path, recipe: str, work: Path) -> Path:
     status = source.stat()
-    name = _digest(recipe, str(source.resolve()), status.st_size, status.st_mtime_ns)
+    name = _digest(
+        code_digest(*_ENCODING_CODE), recipe, str(source.resolve()), status.st_size, status.st_mtime_ns
+    )
     return work / "descriptors" / name[:2] / (name + DESCRIPTOR_SUFFIX)
+
+
+def _checkpoint(work: Path, *inputs: object) -> Path:
+    return work / "matches" / f"{_digest(code_digest(*_MATCHING_CODE), *inputs)}.jsonl"
 
 
 def _encode(sources: Mapping[Path, Path], work: Path, settings: Settings, progress: Progress) -> list[str]:
@@ -104,7 +113,7 @@ def _compare_all(
     for pairs in _batches(plan):
         progress(done, total)
         inputs = sorted(descriptors[video].name for video in {video for pair in pairs for video in pair})
-        checkpoint = work / "matches" / f"{_digest(pairs, inputs)}.jsonl"
+        checkpoint = _checkpoint(work, pairs, inputs)
         if not checkpoint.exists():
             write_findings(checkpoint, _compare(pairs, descriptors))
         yield from read_findings(checkpoint)
@@ -119,7 +128,7 @@ def _search(
     # A library of links, since the descriptors' own folder also holds queries, and other runs' videos.
     collection = work / "collections" / _digest(names)
     checkpoints = {
-        query: work / "matches" / f"{_digest(query, descriptors[query].name, collection.name, top)}.jsonl"
+        query: _checkpoint(work, query, descriptors[query].name, collection.name, top)
         for query in sorted(plan)
     }
     if waiting := [query for query, checkpoint in checkpoints.items() if not checkpoint.exists()]:

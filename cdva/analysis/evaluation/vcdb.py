@@ -10,7 +10,7 @@ from cdva.analysis.delimited import Row, read_headless_rows, write_rows
 from cdva.analysis.evaluation import localization
 from cdva.analysis.evaluation.benchmark import Benchmark, Plan, search_all
 from cdva.analysis.evaluation.forms import file_among, read_boxes, read_scores, write_boxes
-from cdva.analysis.evaluation.json_nodes import read_json, write_json
+from cdva.analysis.evaluation.json_files import read_json, write_json
 from cdva.analysis.evaluation.ranking import average_precision, mean, micro_average_precision, ranked
 from cdva.analysis.evaluation.records import CopiedSpan, Copies, Measures, Pair, Report, Results, Scores
 from cdva.analysis.evaluation.vcsl import LABEL_FILES
@@ -124,9 +124,8 @@ class Vcdb(Benchmark):
 
     def read_own_form(self, path: Path) -> Results:
         if path.suffix.lower() == ".json":
-            document = read_json(path)
-            if any(isinstance(member.value, dict) for _, member in document.members()):
-                return Results(scores=read_scores(document))
+            if any(isinstance(member, dict) for member in read_json(path, dict).values()):
+                return Results(scores=read_scores(path))
             return Results(copies=read_boxes(path, self.videos))
         copies: Copies = {}
         for pair, copy in _read_annotation(path, self.identify):
