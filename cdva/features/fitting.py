@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from cdva.descriptor import GAUSSIANS
-from cdva.features.scfv import one_handed
+from cdva.features.scfv import mirror_invariant
 from cdva.features.sift import mirror_permutation
 from cdva.features.tables import SiftTables, Whitening
 
@@ -19,10 +19,10 @@ def fit_sift_tables(vectors: np.ndarray, seed: int) -> SiftTables:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
-    both_hands = np.vstack([vectors, vectors[:, mirror_permutation()]])
-    mean = both_hands.mean(axis=0, dtype=np.float64).astype(np.float32)
-    transform = _mirror_split_axes(both_hands - mean)
-    projected = (both_hands - mean) @ transform
+    with_mirrors = np.vstack([vectors, vectors[:, mirror_permutation()]])
+    mean = with_mirrors.mean(axis=0, dtype=np.float64).astype(np.float32)
+    transform = _mirror_split_axes(with_mirrors - mean)
+    projected = (with_mirrors - mean) @ transform
     lower, upper = np.quantile(projected, [1 / 3, 2 / 3], axis=0)
     lower[1::2] = -upper[1::2]
 
@@ -30,7 +30,7 @@ def fit_sift_tables(vectors: np.ndarray, seed: int) -> SiftTables:
         GAUSSIANS, covariance_type="diag", max_iter=MIXTURE_ITERATIONS, reg_covar=1e-4, random_state=seed
     )
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
-        mixture.fit(one_handed(projected[: len(vectors)]))
+        mixture.fit(mirror_invariant(projected[: len(vectors)]))
     return SiftTables(
         mean, transform, lower, upper, np.log(mixture.weights_), mixture.means_, mixture.covariances_
     )

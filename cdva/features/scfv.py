@@ -7,19 +7,19 @@ from cdva.features.tables import SiftTables
 
 DIMENSIONS = 32
 MIN_OCCUPANCY = 0.3
-_HAND_ELEMENT = 1
+_MIRROR_SIGN_ELEMENT = 1
 
 
-def one_handed(projected: np.ndarray) -> np.ndarray:
-    """Return the first 32 elements, each vector in the same hand, so that a mirror changes nothing."""
+def mirror_invariant(projected: np.ndarray) -> np.ndarray:
+    """Return the first 32 elements, mirrored where needed so that a vector and its mirror image agree."""
     reduced = projected[:, :DIMENSIONS].copy()
-    reduced[reduced[:, _HAND_ELEMENT] < 0, 1::2] *= -1
+    reduced[reduced[:, _MIRROR_SIGN_ELEMENT] < 0, 1::2] *= -1
     return reduced
 
 
 def aggregate(projected: np.ndarray, tables: SiftTables, gaussians: int, variances: bool) -> Scfv:
     """Aggregate points, given in order of falling relevance, into at most `gaussians` components."""
-    x = one_handed(projected)
+    x = mirror_invariant(projected)
     moments = np.hstack([x, x * x])
     log_density = moments @ tables.density_weights + tables.density_offsets
     # The floor keeps the exponential out of denormal numbers, which are slow.

@@ -137,8 +137,8 @@ def test_detection_counts_as_the_authors_do():
     assert curve.precision[at] == pytest.approx([1 / 2, 2 / 3, 1 / 2, 1, 1])
     assert curve.recall[at] == pytest.approx([1 / 2, 1 / 2, 1 / 4, 1 / 4, 0])
     assert curve.f1[at] == pytest.approx([1 / 2, 4 / 7, 1 / 3, 2 / 5, 0])
-    assert curve.top_f1 == pytest.approx(4 / 7)
-    assert curve.top_f1_at_paper_ratio == pytest.approx(2 / 5)
+    assert curve.best() == pytest.approx((4 / 7, 0.766, 2 / 3, 1 / 2))
+    assert curve.at_paper_ratio().best() == pytest.approx((2 / 5, 0.984, 1, 1 / 4))
 
 
 def test_other_references_stand_in_for_missing_negatives():

@@ -11,6 +11,8 @@ from support.footage import scene, write_video
 
 from cdva.analysis.characterization.study import Options, characterize
 
+pytest_plugins = ["support.web_fixtures"]
+
 FEATURE = "mobilenetv3_large_100-mac"
 AWKWARD_NAME = "=1+1 <img src=x> $\\frac$ \udcff {}.mp4"
 
@@ -66,6 +68,19 @@ def test_the_page_is_whole_and_names_stay_text(output):
     for part in ("Table 5", "Table 7", "Figure 1a", "Figure 3a", "Figure 4a", "<img src=x> $\\frac$ \\udcff"):
         assert part in page.text
     assert all(row["reference"].startswith("'=1+1") for row in table(output / "references.csv"))
+
+
+def test_the_page_explains_its_terms_fits_a_phone_and_has_a_dark_theme(output, page):
+    page.set_viewport_size({"width": 375, "height": 600})
+    page.emulate_media(color_scheme="dark")
+    page.goto((output / "report.html").as_uri())
+    page.click("summary")
+    assert {"Tau", "Beta"} <= {term.partition(",")[0] for term in page.locator("dt").all_inner_texts()}
+    edges = page.locator("td, th").evaluate_all("all => all.map(cell => cell.getBoundingClientRect().right)")
+    assert max(edges) <= 375
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 20, 20)"
+    weighted = page.locator("table", has_text="16 negatives").locator("td").all_inner_texts()
+    assert float(weighted[2]) == float(table(output / "features.csv")[0]["threshold_at_paper_ratio"])
 
 
 def test_offsets_align_copies(tmp_path, monkeypatch):

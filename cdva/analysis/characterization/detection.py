@@ -1,6 +1,6 @@
 """Precision, recall and F1 of finding a testing frame's reference by its nearest training frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,21 +33,22 @@ class Curve:
 
     @property
     def f1(self) -> np.ndarray:
-        return self._weighted_f1(1)
+        return 2 * self.true_positives / (self.true_positives + self.false_positives + self.positives)
 
     @property
     def top_f1(self) -> float:
         return float(self.f1.max())
 
-    @property
-    def top_f1_at_paper_ratio(self) -> float:
-        """The top F1 if negatives were as common as in the paper; few negatives flatter a feature."""
-        return float(self._weighted_f1(PAPER_NEGATIVES_PER_POSITIVE * self.positives / self.negatives).max())
+    def best(self) -> tuple[float, float, float, float]:
+        """Return the top F1, the highest threshold that gives it, and the precision and recall there."""
+        at = np.flatnonzero(self.f1 == self.top_f1)[-1]
+        return self.top_f1, THRESHOLDS[at], self.precision[at], self.recall[at]
 
-    def _weighted_f1(self, weight: float) -> np.ndarray:
-        return (
-            2 * self.true_positives / (self.true_positives + weight * self.false_positives + self.positives)
-        )
+    def at_paper_ratio(self) -> "Curve":
+        """Return the curve if negatives were as common as in the paper; few negatives flatter a feature."""
+        negatives = PAPER_NEGATIVES_PER_POSITIVE * self.positives
+        false_positives = self.false_positives * negatives / self.negatives
+        return replace(self, false_positives=false_positives, negatives=round(negatives))
 
 
 def detection_curve(

@@ -86,7 +86,10 @@ def alpha_plot(result: Categorization) -> bytes:
     series, axes = result.series, _axes("\N{GREEK SMALL LETTER SIGMA}", "cumulative share of indices")
     order = np.argsort(series.sigma)
     shown = np.unique(np.linspace(0, len(order) - 1, _MAX_CURVE_POINTS).astype(int))
-    for label, counted in (("all", np.ones(len(order))), ("with τ = 0", series.tau[order] == 0)):
+    for label, counted in (
+        ("all", np.ones(len(order))),
+        ("separable in no copy (τ = 0)", series.tau[order] == 0),
+    ):
         axes.step(series.sigma[order][shown], counted.cumsum()[shown] / len(order), where="post", label=label)
     label = f"\N{GREEK SMALL LETTER ALPHA} = {result.alpha:.3f}"
     axes.axvline(result.alpha, color="black", linestyle="--", linewidth=1, label=label)

@@ -17,6 +17,16 @@ from cdva.files import atomic_write
 REPORT_FILE = "report.html"
 PAPER_SHARES = {"NC": 0.137, "W": 0.082, "NS": 0.65, "PS": 0.096, "FS": 0.035}
 SERIES_SHOWN = 4
+_TERMS = {
+    "Index": "One instant of a reference, which has a frame in each copy.",
+    "Goodness, z": "A frame's lowest similarity with the same frame in another copy, less its highest with "
+    "an unrelated frame. From 0 up, some threshold tells its copies from all unrelated frames.",
+    "Sigma, &sigma;": "The standard deviation of an index's z over the copies.",
+    "Tau, &tau;": "The share of an index's copies whose z is 0 or more. At 0, none is separable.",
+    "Alpha, &alpha;": "The sigma above which an index is not consistent: the elbow of Figure 4a, unless set.",
+    "Beta, &beta;": "The mean z of a reference's indices that are consistent and separable in no copy. "
+    "Those whose best z is below it are its worst.",
+}
 _MEANINGS = {
     Category.NC: "Goodness differs widely from copy to copy: its standard deviation is above alpha.",
     Category.W: "Not separable, and worse than is usual for its reference: the best goodness is below beta.",
@@ -86,17 +96,24 @@ def _detection(study: Study) -> list[str]:
         [title, *(row.get(each, "") for each in poolings)] for title, row in networks.items()
     ]
     f1, tradeoff = plots.detection_plots({feature.name: curve for feature, curve in study.curves.items()})
-    header = ("Feature", "Top F1", "Threshold", "Precision", "Recall", "Top F1 at 16:1")
+    header = ("Feature", "Top F1", "Threshold", "Precision", "Recall")
+    measured: list[tables.Cells] = [[each.title, *curve.best()] for each, curve in study.curves.items()]
+    weighted: list[tables.Cells] = [
+        [each.title, *curve.at_paper_ratio().best()] for each, curve in study.curves.items()
+    ]
     return [
         "<h2>Which feature finds copies</h2>",
         _paragraph(
             "Each testing frame is matched with its nearest training frame. A copy is found if that frame "
-            "has its reference and reaches the threshold; a negative that reaches it is a false alarm. "
-            "F1 falls as negatives get more common, so it is also given for the paper's 16 negatives to "
-            "each copied frame."
+            "has its reference and reaches the threshold; a negative that reaches it is a false alarm."
         ),
         _table("Table 5. Top F1", ("Network", *(POOLINGS[each] for each in poolings)), grid) if grid else "",
-        _table("Each feature at its best threshold", header, tables.feature_rows(study)),
+        _table("Each feature at its best threshold", header, measured),
+        _paragraph(
+            "F1 falls as negatives get more common. The paper has 16 negatives to each copied frame, so "
+            "compare its figures with these, for which ours are weighted alike and the threshold chosen anew."
+        ),
+        _table("The same, with 16 negatives to each copied frame", header, weighted),
         _plots(
             {"Figure 1a. F1 over the cosine threshold.": f1, "Figure 1b. Precision over recall.": tradeoff}
         ),
@@ -125,13 +142,20 @@ def _categories(study: Study) -> list[str]:
     return [
         "<h2>Which frames can be found</h2>",
         _paragraph(
-            "A frame's goodness z is its lowest similarity with the same frame in another copy, less its "
-            "highest with an unrelated frame. An index is one instant of a reference, sampled here at "
-            f"{rate:g} a second and described by {study.categorized_feature.title}. "
+            f"Frames are sampled at {rate:g} a second and described by {study.categorized_feature.title}. "
             f"Alpha is {result.alpha:.3f}."
         ),
+        "<dl>",
+        *(f"<dt>{term}</dt><dd>{escape(meaning)}</dd>" for term, meaning in _TERMS.items()),
+        "</dl>",
         _table(
-            "Table 7. Categories", ("Category", "Indices", "Share", "Paper"), [*rows, ["All", total, "", ""]]
+            "Table 7. Categories",
+            ("Category", "Indices", "Share here", "Share in the paper"),
+            [*rows, ["All", total, "", ""]],
+        ),
+        _paragraph(
+            "The paper's shares are for VGG-16 with MAC, on its own far larger set of television. "
+            "More copies and more unrelated frames can only lower goodness, so a small set looks better."
         ),
         _plots(figures),
         "<details><summary>Beta and the categories of each reference</summary>",
@@ -187,4 +211,4 @@ def _table(caption: str, header: Sequence[str], rows: Sequence[tables.Cells]) ->
         return f"<tr>{''.join(f'<{tag}>{text}</{tag}>' for text in texts)}</tr>"
 
     body = line("th", header) + "".join(line("td", row) for row in rows)
-    return f'<div class="scroll"><table><caption>{caption}</caption>{body}</table></div>'
+    return f"<table><caption>{caption}</caption>{body}</table>"

@@ -15,7 +15,8 @@ from cdva.analysis.delimited import write_rows
 from cdva.files import atomic_write
 
 DECIMALS = 6
-FEATURE_COLUMNS = ("feature", "top_f1", "threshold", "precision", "recall", "top_f1_at_paper_ratio")
+_BEST_COLUMNS = ("top_f1", "threshold", "precision", "recall")
+FEATURE_COLUMNS = ("feature", *_BEST_COLUMNS, *(f"{column}_at_paper_ratio" for column in _BEST_COLUMNS))
 REFERENCE_COLUMNS = ("reference", "copies", "indices", "beta", *Category.__members__)
 INDEX_COLUMNS = ("reference", "time", "category", "copies", "z_min", "z_mean", "z_max", "sigma", "tau")
 
@@ -30,7 +31,9 @@ def summary(study: Study) -> dict[str, Any]:
         "indices": len(result.categories),
         "categories": result.counts(),
         "top_f1": {name: _cell(curve.top_f1) for name, curve in curves.items()},
-        "top_f1_at_paper_ratio": {name: _cell(curve.top_f1_at_paper_ratio) for name, curve in curves.items()},
+        "top_f1_at_paper_ratio": {
+            name: _cell(curve.at_paper_ratio().top_f1) for name, curve in curves.items()
+        },
         "categorized_feature": study.categorized_feature.name,
         "alpha": _cell(result.alpha),
         "beta_range": [_cell(betas.min()), _cell(betas.max())] if len(betas) else None,
@@ -43,14 +46,11 @@ def summary(study: Study) -> dict[str, Any]:
     }
 
 
-def feature_rows(study: Study) -> list[Cells]:
-    """Each feature at the highest threshold that gives its top F1."""
-    rows = []
-    for feature, curve in study.curves.items():
-        best = np.flatnonzero(curve.f1 == curve.top_f1)[-1]
-        scores = curve.top_f1, THRESHOLDS[best], curve.precision[best], curve.recall[best]
-        rows.append([feature.name, *map(_cell, (*scores, curve.top_f1_at_paper_ratio))])
-    return rows
+def _feature_rows(study: Study) -> list[Cells]:
+    return [
+        [feature.name, *map(_cell, (*curve.best(), *curve.at_paper_ratio().best()))]
+        for feature, curve in study.curves.items()
+    ]
 
 
 def reference_rows(study: Study) -> list[Cells]:
@@ -94,7 +94,7 @@ def _cell(value: float) -> float | str:
 def write_tables(study: Study, folder: Path) -> None:
     record = summary(study)
     shares = [[name, count, _cell(count / record["indices"])] for name, count in record["categories"].items()]
-    write_rows(folder / "features.csv", FEATURE_COLUMNS, feature_rows(study))
+    write_rows(folder / "features.csv", FEATURE_COLUMNS, _feature_rows(study))
     write_rows(
         folder / "curves.csv", ("feature", "threshold", "precision", "recall", "f1"), _curve_rows(study)
     )
