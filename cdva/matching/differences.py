@@ -10,6 +10,7 @@ from cdva.matching.residue import (
     FRAME,
     cell_centres,
     cell_size,
+    frames_coincide,
     mapped,
     perspective,
     residue,
@@ -38,7 +39,7 @@ CROP_SLACK = 0.02
 # A picture with borders all round is an inset if neither side has this share of the frame's.
 FRAMED_SHARE = 0.9
 # An inset's edge is this many times as sharp as what lies beside it.
-SEAM_CONTRAST = 1.5
+SEAM_CONTRAST = 1.7
 _SEAM_SAMPLES = 12
 
 
@@ -205,6 +206,9 @@ def _framing(segment: SharedSegment, query: TrackPictures, reference: TrackPictu
     ):
         outline = mapped(np.linalg.pinv(outwards), rectangle(other_box.reshape(2, 2)))
         if _shows_more(pictures, indices[len(indices) // 2], outwards, other_box):
+            if frames_coincide(segment):
+                # What hides an edge of the picture was taken for a border.
+                return "overlay"
             if _has_seam(pictures, indices, outline):
                 return "inset"
             kind = "cropped"
@@ -230,18 +234,21 @@ def _shows_more(pictures: TrackPictures, index: int, transform: np.ndarray, othe
 
 
 def _has_seam(pictures: TrackPictures, indices: np.ndarray, outline: np.ndarray) -> bool:
-    """Say whether the pictures change abruptly across the outline, as they do not at a crop's."""
+    """Say whether the pictures jump across the outline, or are unrelated there, unlike a crop's."""
     cell = cell_size(pictures, indices[len(indices) // 2])
     along, across = np.linspace(0.1, 0.9, 12)[:, None], np.array([-2.4, -0.8, 0.8, 2.4])[:, None, None]
-    seam = beside = 0.0
+    sides = []
     for first, second in zip(outline, np.roll(outline, -1, axis=0), strict=True):
         x, y = (second - first) / cell
         normal = np.array([-y, x]) / max(np.hypot(x, y), 1e-6) * cell
         values = values_at(pictures, indices, first + along * (second - first) + across * normal)
         lines = values.reshape(len(indices), 4, -1).swapaxes(0, 1).reshape(4, -1)
-        # The geometric mean heeds an edge that runs all along, and not a few strong ones of the scene's.
-        steps = np.log(2 + np.abs(np.diff(lines[:, (lines >= 0).all(axis=0)], axis=0))) - np.log(
-            [[1], [SEAM_CONTRAST], [1]]
-        )
-        seam, beside = seam + steps[1].sum(), beside + steps[::2].sum() / 2
-    return seam > beside
+        sides.append(lines[:, (lines >= 0).all(axis=0)])
+    if not (lines := np.hstack(sides)).size:
+        return False
+    # The geometric mean heeds an edge that runs all along, and not a few strong ones of the scene's.
+    one_side, seam, other_side = np.exp(np.log(2 + np.abs(np.diff(lines, axis=0))).mean(axis=1))
+    lines -= lines.mean(axis=1, keepdims=True)
+    lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1
+    likeness = np.vecdot(lines[:-1], lines[1:])
+    return bool(seam > SEAM_CONTRAST * min(one_side, other_side) or likeness[1] < likeness[::2].mean() / 2)

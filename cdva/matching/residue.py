@@ -17,6 +17,9 @@ SLACK = 9.0
 STEP_SLACK = 0.7
 CONTRAST_SLACK = 0.3
 MOTION_SLACK = 0.7
+# Cells that do not lie over each other fit worse, at every edge.
+REFRAMED_CONTRAST_SLACK = 0.8
+SAME_FRAME_SLACK = 0.03
 # Where the pictures fit badly all over, a cell has to be this many times as far off as the average one.
 OUTSTANDING = 3.5
 FEWEST_CELLS = 2
@@ -46,6 +49,11 @@ def _from_frame(corners: Corners) -> np.ndarray:
     return np.array(
         [[x1 - x0 + g * x1, x3 - x0 + h * x3, x0], [y1 - y0 + g * y1, y3 - y0 + h * y3, y0], [g, h, 1.0]]
     )
+
+
+def frames_coincide(segment: SharedSegment) -> bool:
+    corners = mapped(perspective(segment.query_region, segment.reference_region), FRAME)
+    return bool(np.abs(corners - FRAME).max() < SAME_FRAME_SLACK)
 
 
 def mapped(transform: np.ndarray, points: np.ndarray | Corners) -> np.ndarray:
@@ -119,7 +127,8 @@ def residue(query: TrackPictures, reference: TrackPictures, segment: SharedSegme
     ours = _arrays(query), laid.ours, laid.our_taps
     theirs = _arrays(reference), laid.theirs, laid.their_taps
     steps = query.steps[laid.ours] + reference.steps[laid.theirs]
-    patches = _patches(*ours, *theirs, tones, steps, laid.columns)
+    slack = CONTRAST_SLACK if frames_coincide(segment) else REFRAMED_CONTRAST_SLACK
+    patches = _patches(*ours, *theirs, tones, SLACK + STEP_SLACK * steps, slack, laid.columns)
     return Residue(shift, laid.times, patches / ((laid.columns, laid.rows) * 2))
 
 
@@ -200,7 +209,8 @@ def _patches(
     theirs: np.ndarray,
     their_taps: np.ndarray,
     tones: np.ndarray,
-    steps: np.ndarray,
+    slacks: np.ndarray,
+    contrast_slack: float,
     columns: int,
 ) -> np.ndarray:
     """Return the box of the cells that misfit in each sample, and the same way in the one before."""
@@ -220,8 +230,8 @@ def _patches(
                     grey = held[index % 3, cell]
                     if grey >= 0:
                         held[index % 3, cell] = max(tones[int(grey + 0.5)], 0)
-        slack = SLACK + STEP_SLACK * steps[sample]
-        _misfits(shown, held[before % 3], held[nearest % 3], held[after % 3], slack, columns, misfits)
+        expected = held[before % 3], held[nearest % 3], held[after % 3]
+        _misfits(shown, *expected, slacks[sample], contrast_slack, columns, misfits)
         limit = max(1.0, OUTSTANDING * np.abs(misfits).mean())
         count, left, top, right, bottom = 0, columns, cells, 0, 0
         for cell in range(cells):
@@ -244,6 +254,7 @@ def _misfits(
     expected: np.ndarray,
     after: np.ndarray,
     slack: float,
+    contrast_slack: float,
     columns: int,
     out: np.ndarray,
 ) -> None:
@@ -257,4 +268,4 @@ def _misfits(
             if 0 <= other < len(shown):
                 contrast = max(contrast, abs(expected[other] - grey))
         motion = max(abs(before[cell] - grey), abs(after[cell] - grey))
-        out[cell] = (shown[cell] - grey) / (slack + CONTRAST_SLACK * contrast + MOTION_SLACK * motion)
+        out[cell] = (shown[cell] - grey) / (slack + contrast_slack * contrast + MOTION_SLACK * motion)
