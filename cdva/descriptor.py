@@ -19,6 +19,8 @@ ANGLE_LEVELS = 16
 MID_GREY = 128
 SOUND_BANDS = 16
 SOUND_INTERVAL_MS = 80
+SOUND_OCTAVES_PER_BAND = 0.3
+SOUND_SILENCE_DBFS = -90
 SOUND_STEPS_PER_DECIBEL = 4
 
 
@@ -174,6 +176,10 @@ class Model:
     deep_bits: int
     variant: str = ""
 
+    @property
+    def is_paper_profile(self) -> bool:
+        return self.profile != "default"
+
 
 @dataclass(frozen=True, slots=True)
 class Header:
@@ -205,7 +211,8 @@ class SubtitleStream:
 class Facts:
     """What a source holds beside its pictures, and how well it holds those. 0 and "" mean none or unknown.
 
-    `bit_rate` and `frame_count` are counted from the pictures' packets; `frame_rate` is the stated one.
+    `bit_rate` and `frame_count` are counted from the pictures' packets; `frame_rate` is the stated one,
+    or the mean where that is far off.
     `transparency` says that some pixel was seen not to be opaque. `detail` is about how many pixels the
     pictures need, which enlarging them does not raise; it ranks copies of the same footage only.
     The first of `sound` is the one that the descriptor describes. `programmes` numbers those with pictures,
@@ -275,3 +282,22 @@ class Descriptor:
     @property
     def keyframes(self) -> list[Keyframe]:
         return [keyframe for segment in self.segments for keyframe in segment.keyframes]
+
+    @property
+    def keyframe_times(self) -> np.ndarray:
+        """The seconds of each of `keyframes`, as float64."""
+        return np.array([keyframe.time_ms for keyframe in self.keyframes], np.float64) / 1000
+
+    @property
+    def deep_vectors(self) -> np.ndarray:
+        """A float32 row of unit length for each of `keyframes`, so that a product is a cosine.
+
+        A row is 0 where the deep block was not written or not read.
+        """
+        model, keyframes = self.header.model, self.keyframes
+        vectors = np.zeros((len(keyframes), model.deep_dimension), np.float32)
+        for vector, keyframe in zip(vectors, keyframes, strict=True):
+            if keyframe.deep is not None:
+                vector[:] = keyframe.deep - (2**model.deep_bits - 1) / 2
+                vector /= np.linalg.norm(vector)
+        return vectors

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from cdva.codec import DirectoryEntry, dumps, limits, loads
-from cdva.codec.fields import open_chunk, pack_chunk, pack_numbers
+from cdva.codec.facts import FACTS_EXTENSION, pack_facts
+from cdva.codec.fields import open_chunk, pack_chunk, pack_numbers, pack_string
 from cdva.codec.metadata import (
     HEADER_TAG,
     POINTER_BYTES,
@@ -24,14 +25,22 @@ from cdva.codec.metadata import (
     pack_trailer,
 )
 from cdva.codec.segment import SEGMENT_TAG, encode_blocks, encode_segment, frame_segment, head_of, pack_head
-from cdva.descriptor import Block, Box, Descriptor, Source
+from cdva.descriptor import Block, Box, Descriptor, Facts, SoundRun, Source
 from cdva.errors import DescriptorError
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
-from support.synthetic_descriptors import change, make_descriptor, make_track, manifest_contents  # noqa: E402
+from support.synthetic_descriptors import (  # noqa: E402
+    FACTS,
+    PICTURE_BLOCKS,
+    change,
+    make_descriptor,
+    make_sound,
+    make_track,
+    manifest_contents,
+)
 
-GLOBAL, DEEP, LOCAL, TRACK = 1, 2, 3, 4
+GLOBAL, DEEP, LOCAL, TRACK, SOUND, COLOUR = range(1, 7)
 EXTENSION = pack_numbers(99, 3) + b"new"
 
 # Most hand-made streams are this one with one part replaced.
@@ -64,6 +73,14 @@ def assemble(
     return header + segment + frame_trailer(fields + trailer_end)
 
 
+def with_facts(descriptor: Descriptor, facts: Facts = FACTS) -> Descriptor:
+    return change(descriptor, "trailer.source.facts", lambda _: facts)
+
+
+def facts_extension(data: bytes) -> bytes:
+    return pack_numbers(FACTS_EXTENSION) + pack_string(data)
+
+
 def valid() -> Iterator[tuple[str, Descriptor]]:
     richness = {1: (8, 32, 6, 4), 16: (20, 40, 7, 12), 64: (30, 64, 8, 20), 256: (40, 128, 8, 30)}
     for profile, (dimension, bits) in {"default": (512, 1), "nip": (512, 1), "tnip": (1024, 8)}.items():
@@ -72,7 +89,7 @@ def valid() -> Iterator[tuple[str, Descriptor]]:
                 seed=point + len(profile),
                 profile=profile,
                 operating_point=point,
-                blocks=Block.ALL if profile == "default" else ~Block.TRACK,
+                blocks=PICTURE_BLOCKS if profile == "default" else PICTURE_BLOCKS & ~Block.TRACK,
                 deep_dimension=dimension,
                 deep_bits=bits,
                 points=points,
@@ -83,8 +100,11 @@ def valid() -> Iterator[tuple[str, Descriptor]]:
             )
             yield f"{profile}-{point}", descriptor
     for block in Block:
-        recipe = {"keyframes": 0} if block is Block.TRACK else {"keyframes": 6, "representative": 3}
+        recipe = (
+            {"keyframes": 0} if block in Block.TRACK | Block.SOUND else {"keyframes": 6, "representative": 3}
+        )
         yield f"only-{block.name.lower()}", make_descriptor(blocks=block, track_shape=(12, 20, 36), **recipe)
+    yield "every-block", with_facts(make_descriptor(blocks=Block.ALL, segments=2))
     yield "several-segments", make_descriptor(segments=3)
     yield "first-represents", make_descriptor(representative=0)
     yield "last-represents", make_descriptor(representative=2)
@@ -98,7 +118,7 @@ def unusual_records() -> Iterator[tuple[str, Descriptor]]:
         "empty-segment": {"keyframes": 0, "blocks": Block(0)},
         "keyframes-without-features": {"blocks": Block(0)},
         "no-points-or-gaussians": {"points": 0, "gaussians": 0},
-        "no-deep-feature": {"blocks": ~Block.DEEP, "deep_dimension": 0, "deep_bits": 0},
+        "no-deep-feature": {"blocks": PICTURE_BLOCKS & ~Block.DEEP, "deep_dimension": 0, "deep_bits": 0},
         "identical-keyframes": {"keyframes": 12, "change": 0},
         "unrelated-keyframes": {"change": 1},
         "all-gaussians": {"blocks": Block.GLOBAL, "gaussians": 512, "keyframes": 2},
@@ -134,6 +154,12 @@ def unusual_records() -> Iterator[tuple[str, Descriptor]]:
         "source-is-a-pipe": ("trailer.source", Source("-", 0, 640, 360, b"")),
         "negative-offset": ("trailer.source.offset_ms", -1400),
         "model-variant": ("header.model.variant", "size=224"),
+        "model-not-utf-8": ("header.model.backbone", "r\udce9seau"),
+        "facts-all-unknown": ("trailer.source.facts", Facts()),
+        "two-sound-runs": ("segments.0.sound", (make_sound(rng, 0, 5), make_sound(rng, 321, 1))),
+        "sound-outlasts-the-video": ("segments.0.sound", (make_sound(rng, 1000, 40),)),
+        "sound-extremes": ("segments.0.sound", (SoundRun(0, 255, rng.choice([0, 255], (9, 16))),)),
+        "sound-long-silence": ("segments.0.sound", (SoundRun(0, 2, np.zeros((4000, 16), np.uint8)),)),
     }
     for name, (path, value) in edits.items():
         yield name, change(BASE, path, lambda _, value=value: value)
@@ -156,6 +182,26 @@ def unusual_framing() -> Iterator[tuple[str, bytes]]:
     yield "head-extension", assemble(head_end=EXTENSION)
     yield "trailer-extension", assemble(trailer_end=EXTENSION)
     yield "number-not-shortest", assemble(header=pack_chunk(HEADER_TAG, header[:-1] + b"\x90\x80\x00"))
+    yield "extension-twice", assemble(trailer_end=EXTENSION * 2)
+    not_facts = facts_extension(b"\xff")
+    yield (
+        "facts-type-outside-the-trailer",
+        assemble(header=pack_chunk(HEADER_TAG, header + not_facts), head_end=not_facts),
+    )
+    good = assemble()
+    trailer_at = len(good) - int.from_bytes(good[-8:-4], "little")
+    fields = payload_of(good[trailer_at:], TRAILER_TAG)[:-POINTER_BYTES]
+    duration = pack_numbers(BASE.trailer.duration_ms)
+    flagged = fields.replace(duration + pack_numbers(0), duration + pack_numbers(0x1FE), 1)
+    yield "unknown-trailer-flags", good[:trailer_at] + frame_trailer(flagged)
+
+
+def unusual_facts() -> Iterator[tuple[str, bytes, Descriptor]]:
+    facts, known = pack_facts(FACTS), with_facts(BASE)
+    yield "facts-with-later-fields", assemble(trailer_end=facts_extension(facts + b"\xff\xff")), known
+    yield "facts-twice", assemble(trailer_end=facts_extension(facts) + facts_extension(b"\xff")), known
+    flagged = facts_extension(pack_numbers(0, 0, 0, 1, 0, 0, 0xF8, 0, 0, 0, 0, 0, 0))
+    yield "unknown-facts-flags", assemble(trailer_end=flagged), with_facts(BASE, Facts())
 
 
 def with_model(**changes: int) -> bytes:
@@ -256,6 +302,23 @@ def faulty() -> Iterator[tuple[str, str, str, bytes]]:
         "coded-data-missing": ("ends early", with_block(LOCAL, pack_numbers(6, 40, 0, 0, 0))),
         "coded-data-ends-early": ("ends early", with_block(LOCAL, PAYLOADS[LOCAL][:-1])),
         "coded-number-too-long": ("coded number is too long", with_block(DEEP, bytes(40))),
+        "unknown-block-checksum": (
+            "checksum of the unknown block",
+            with_block(200, b"from the future").replace(b"future", b"futurE"),
+        ),
+        "segment-overruns-its-entry": ("disagrees with the directory", with_head(0, 1, 200, 5000)),
+        "colour-without-keyframes": ("no keyframes", with_head(0, 1, COLOUR, 0)),
+        "colour-missing": ("colour is missing", with_block(COLOUR, bytes(8))),
+        "sound-without-runs": ("count of sound runs", with_block(SOUND, pack_numbers(0, 0))),
+        "sound-step-zero": ("sound run's step", with_block(SOUND, pack_numbers(1, 0, 0, 1, 0))),
+        "sound-before-zero": ("sound run's time", with_block(SOUND, pack_numbers(1, 1, 8, 1, 0))),
+        "sound-load-beyond-size": ("load", with_block(SOUND, pack_numbers(1, 0, 8, 9000, 0))),
+        "sound-level-out-of-range": (
+            "sound level",
+            with_block(SOUND, pack_numbers(1, 0, 8, 1) + b"\x3f" * 9),
+        ),
+        "facts-cut-short": ("is missing", assemble(trailer_end=facts_extension(pack_facts(FACTS)[:20]))),
+        "frame-rate-over-zero": ("denominator", assemble(trailer_end=facts_extension(bytes(13)))),
     }
     garblings = {
         "uniform-value-too-large": (LOCAL, "leaves its interval"),
@@ -278,6 +341,8 @@ def entries() -> Iterator[tuple[str, bytes, dict]]:
             yield f"{folder}/{name}", dumps(descriptor), {"contents": manifest_contents(descriptor)}
     for name, stream in unusual_framing():
         yield f"unusual/{name}", stream, {"contents": manifest_contents(BASE)}
+    for name, stream, descriptor in unusual_facts():
+        yield f"unusual/{name}", stream, {"contents": manifest_contents(descriptor)}
     for name, fault, message, stream in faulty():
         yield f"faulty/{name}", stream, {"fault": fault, "message": message}
 

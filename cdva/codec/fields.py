@@ -113,11 +113,13 @@ class Cursor:
             raise FormatError("a box is empty")
         return Box(left, top, BOX_UNITS - right, BOX_UNITS - bottom)
 
-    def skip_extensions(self) -> None:
-        """Pass over the fields that later writers may append."""
+    def extensions(self) -> dict[int, bytes]:
+        """Read the fields that end a payload, by type. Of a type that comes again, the first counts."""
+        found: dict[int, bytes] = {}
         while self.remaining:
-            self.number("an extension's type")
-            self.take("an extension", self.number("an extension's size"))
+            kind = self.number("an extension's type")
+            found.setdefault(kind, self.take("an extension", self.number("an extension's size")))
+        return found
 
 
 def open_chunk(chunk: bytes, tag: bytes) -> Cursor:

@@ -18,6 +18,8 @@ MAX_TRACKS = 1024
 MAX_TRACK_PICTURES = 2**16
 MAX_TRACK_SIDE = 128
 MAX_TRACK_LEVEL = 255
+MAX_SOUND_ROWS = 2**20
+MAX_STREAMS = 256
 
 # A block's load counts the values that it decodes to. Tying it to the block's size keeps a small file
 # from taking much memory or time.

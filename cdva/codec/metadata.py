@@ -1,9 +1,11 @@
 """The header and the trailer, with its directory of segments."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cdva.codec import limits
+from cdva.codec.facts import FACTS_EXTENSION, pack_facts, parse_facts
 from cdva.codec.fields import (
     CHECKSUM_BYTES,
     Cursor,
@@ -48,7 +50,7 @@ def parse_header(chunk: bytes) -> Header:
     dimension = cursor.number("the deep dimension", 0, limits.MAX_DEEP_DIMENSION)
     bits = cursor.number("the deep bit depth", min(dimension, 1), limits.MAX_DEEP_BITS)
     operating_point = cursor.number("the operating point", 1)
-    cursor.skip_extensions()
+    cursor.extensions()
     return Header(Model(profile, backbone, tables, dimension, bits, variant), operating_point)
 
 
@@ -76,6 +78,8 @@ def pack_trailer(trailer: Trailer, directory: Sequence[DirectoryEntry]) -> bytes
     for entry in directory:
         payload += _pack_span(entry.start_ms, entry.end_ms, previous_end_ms) + pack_numbers(entry.size)
         previous_end_ms = entry.end_ms
+    if source.facts:
+        payload += pack_numbers(FACTS_EXTENSION) + pack_string(pack_facts(source.facts))
     return frame_trailer(bytes(payload))
 
 
@@ -114,7 +118,8 @@ def parse_trailer(
         offset += directory[-1].size
     if offset != segments_end:
         raise FormatError("the directory does not add up to the file's size")
-    cursor.skip_extensions()
+    if (facts := cursor.extensions().get(FACTS_EXTENSION)) is not None:
+        source = replace(source, facts=parse_facts(facts))
     return Trailer(source, duration_ms, tuple(spans[1:]), damaged), directory
 
 

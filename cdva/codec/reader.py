@@ -192,7 +192,7 @@ class DescriptorFile:
             return self._stream.segment(self.directory[index], blocks)
 
     def block_sizes(self, index: int) -> dict[str, int]:
-        """Return a segment's payload bytes under 'global', 'deep', 'local', 'track' and 'unknown'."""
+        """Return a segment's payload bytes under each block's name in small letters, and 'unknown'."""
         with _naming_faults(self.name, f"segment {index}: "):
             head, _ = self._stream.listed_head(self.directory[index])
         sizes = dict.fromkeys([*map(_block_name, BLOCK_TYPES), "unknown"], 0)
@@ -206,7 +206,7 @@ class DescriptorFile:
 
 
 def read(path: str | os.PathLike[str], blocks: Block = Block.ALL) -> Descriptor:
-    """Read a file. The features of other blocks than `blocks` are None, and the tracks empty."""
+    """Read a file. The features of other blocks than `blocks` are None, and tracks and sound empty."""
     with DescriptorFile(path) as file:
         return file.descriptor(blocks)
 

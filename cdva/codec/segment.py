@@ -18,10 +18,18 @@ from cdva.codec.fields import (
     pack_numbers,
     pack_signed,
 )
-from cdva.descriptor import Block, Box, Keyframe, LocalFeatures, Model, Scfv, Segment, Track
+from cdva.descriptor import Block, Box, Colour, Keyframe, LocalFeatures, Model, Scfv, Segment, SoundRun, Track
 
 SEGMENT_TAG = b"S"
-BLOCK_TYPES = {1: Block.GLOBAL, 2: Block.DEEP, 3: Block.LOCAL, 4: Block.TRACK}
+BLOCK_TYPES = {
+    1: Block.GLOBAL,
+    2: Block.DEEP,
+    3: Block.LOCAL,
+    4: Block.TRACK,
+    5: Block.SOUND,
+    6: Block.COLOUR,
+}
+_OF_KEYFRAMES = Block.GLOBAL | Block.DEEP | Block.LOCAL | Block.COLOUR
 _TYPE_OF_BLOCK = {block: number for number, block in BLOCK_TYPES.items()}
 
 
@@ -91,10 +99,10 @@ def parse_head(chunk: bytes) -> SegmentHead:
         block_type = cursor.number("a block's type")
         if block_type in block_sizes:
             raise FormatError(f"two blocks have the type {block_type}")
-        if not frames and BLOCK_TYPES.get(block_type, Block.TRACK) is not Block.TRACK:
+        if not frames and BLOCK_TYPES.get(block_type, Block(0)) & _OF_KEYFRAMES:
             raise FormatError("there are features but no keyframes")
         block_sizes[block_type] = cursor.number("a block's size", 0, limits.MAX_PART_BYTES)
-    cursor.skip_extensions()
+    cursor.extensions()
     return SegmentHead(start_ms, end_ms, frames, representative, block_sizes)
 
 
@@ -112,7 +120,7 @@ def _feature_of_all(segment: Segment, name: str) -> list:
 
 def encode_blocks(segment: Segment, model: Model) -> dict[int, bytes]:
     """Return the payloads by type."""
-    from cdva.codec import deep_block, global_block, local_block, track_block
+    from cdva.codec import colour_block, deep_block, global_block, local_block, sound_block, track_block
 
     representative = segment.representative
     check_range("the representative", representative, 0, max(len(segment.keyframes) - 1, 0))
@@ -125,6 +133,10 @@ def encode_blocks(segment: Segment, model: Model) -> dict[int, bytes]:
         payloads[Block.LOCAL] = local_block.encode(features, representative)
     if segment.tracks:
         payloads[Block.TRACK] = track_block.encode(segment.tracks, segment.start_ms)
+    if segment.sound:
+        payloads[Block.SOUND] = sound_block.encode(segment.sound, segment.start_ms)
+    if colours := _feature_of_all(segment, "colour"):
+        payloads[Block.COLOUR] = colour_block.encode(colours)
     return {_TYPE_OF_BLOCK[block]: payload for block, payload in payloads.items()}
 
 
@@ -148,9 +160,11 @@ def decode_segment(head: SegmentHead, payloads: Mapping[Block, bytes], model: Mo
     scfv: Iterable[Scfv | None] = repeat(None)
     deep: Iterable[np.ndarray | None] = repeat(None)
     local: Iterable[LocalFeatures | None] = repeat(None)
+    colours: Iterable[Colour | None] = repeat(None)
     tracks: tuple[Track, ...] = ()
+    sound: tuple[SoundRun, ...] = ()
     if payloads:
-        from cdva.codec import deep_block, global_block, local_block, track_block
+        from cdva.codec import colour_block, deep_block, global_block, local_block, sound_block, track_block
 
         if Block.GLOBAL in payloads:
             scfv = global_block.decode(payloads[Block.GLOBAL], count, representative)
@@ -160,6 +174,10 @@ def decode_segment(head: SegmentHead, payloads: Mapping[Block, bytes], model: Mo
             local = local_block.decode(payloads[Block.LOCAL], count, representative)
         if Block.TRACK in payloads:
             tracks = track_block.decode(payloads[Block.TRACK], head.start_ms)
-    rows = zip(head.frames, scfv, deep, local, strict=False)
-    keyframes = tuple(Keyframe(*row[0], *row[1:]) for row in rows)
-    return Segment(head.start_ms, head.end_ms, keyframes, representative, tracks)
+        if Block.SOUND in payloads:
+            sound = sound_block.decode(payloads[Block.SOUND], head.start_ms)
+        if Block.COLOUR in payloads:
+            colours = colour_block.decode(payloads[Block.COLOUR], count)
+    rows = zip(head.frames, scfv, deep, local, colours, strict=False)
+    keyframes = tuple(Keyframe(*frame, a, b, c, d) for frame, a, b, c, d in rows)
+    return Segment(head.start_ms, head.end_ms, keyframes, representative, tracks, sound)

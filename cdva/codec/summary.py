@@ -7,7 +7,14 @@ from dataclasses import asdict
 from cdva.codec.limits import budget
 from cdva.codec.metadata import FORMAT_VERSION
 from cdva.codec.reader import DescriptorFile
-from cdva.descriptor import Block
+from cdva.descriptor import Block, Facts
+
+
+def _plain(facts: Facts) -> dict:
+    sound = [asdict(stream) for stream in facts.sound]
+    for stream in sound:
+        stream["duration"] = stream.pop("duration_ms") / 1000
+    return asdict(facts) | {"frame_rate": float(facts.frame_rate), "sound": sound}
 
 
 def summarize(path: str | os.PathLike[str], check: bool = False) -> dict:
@@ -41,6 +48,7 @@ def summarize(path: str | os.PathLike[str], check: bool = False) -> dict:
             "height": source.height,
             "fingerprint": source.fingerprint.hex(),
             "offset": source.offset_ms / 1000,
+            "facts": source.facts and _plain(source.facts),
         },
         "duration": trailer.duration_ms / 1000,
         "spans": [[start_ms / 1000, end_ms / 1000] for start_ms, end_ms in trailer.spans_ms],

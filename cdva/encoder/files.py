@@ -69,11 +69,11 @@ def _encode_into(
     output: BinaryIO, source: VideoSource, settings: Settings, threads: int | None, progress: Progress | None
 ) -> Trailer:
     # One core is left to the decoder and the sampling, unless the paper's networks dwarf their work.
-    spared = settings.profile == "default"
+    spared = not settings.header().model.is_paper_profile
     extraction_threads = min(max((threads or usable_cores()) - spared, 1), MAX_EXTRACTION_THREADS)
     described: set[bool] = set()
     with (
-        open_video(source, threads=threads) as video,
+        open_video(source, threads, settings.programme, sound=True) as video,
         StreamEncoder(
             output, settings, extraction_threads, lambda _, found: described.add(bool(found))
         ) as encoder,
@@ -89,6 +89,7 @@ def _encode_into(
                 progress(frame.time, video.expected_duration)
         for push in pushes:
             push.result()
+        encoder.push_sound(video.remaining_sound())
         trailer = video.trailer()
         encoder.finish(trailer)
     if True not in described:

@@ -1,10 +1,13 @@
 """Rate control: keeping the whole file under its operating point, while it is being written."""
 
 import logging
+from dataclasses import replace
 
 from cdva.codec import MIN_BUDGET_MS, StreamWriter, budget, encode_segment, trailer_size
-from cdva.descriptor import Model, Trailer
+from cdva.descriptor import Model, SoundRun, Trailer
 from cdva.encoder.segments import Draft
+from cdva.encoder.sound import BYTES_PER_SECOND, fit_sound
+from cdva.video.spectrogram import Spectrogram
 
 # Drafts wait until there are this many milliseconds of them, so that short ones share a budget.
 WINDOW_MS = 20_000
@@ -27,7 +30,11 @@ class RateController:
         self._operating_point, self._coarseness = operating_point, coarseness
         self._enforced = enforced
         self._waiting: list[Draft] = []
+        self._sound: list[Spectrogram] = []
         self._written = 0
+
+    def add_sound(self, pieces: list[Spectrogram]) -> None:
+        self._sound += pieces
 
     def add(self, draft: Draft) -> None:
         self._waiting.append(draft)
@@ -50,16 +57,29 @@ class RateController:
 
     def _write(self, drafts: list[Draft], until_ms: int, trailer: Trailer | None) -> None:
         self._written += len(drafts)
-        coded = self._code(drafts, 1.0)
+        sound = self._take_sound(drafts, until_ms, is_last=trailer is not None)
+        coded = self._code(drafts, sound, 1.0)
         if self._enforced:
             reserved = trailer_size(trailer, self._written) if trailer else DIRECTORY_ENTRY * self._written
             room = budget(self._operating_point, until_ms) - self._writer.size - reserved
             quality = 1.0
             while quality and (size := sum(map(len, coded))) > room:
                 quality = quality * 0.97 * max(room, 0) / size if quality > 0.01 else 0.0
-                coded = self._code(drafts, quality)
+                coded = self._code(drafts, sound, quality)
         for segment in coded:
             self._writer.write(segment)
 
-    def _code(self, drafts: list[Draft], quality: float) -> list[bytes]:
-        return [encode_segment(draft.segment(self._coarseness, quality), self._model) for draft in drafts]
+    def _take_sound(self, drafts: list[Draft], until_ms: int, is_last: bool) -> list[tuple[SoundRun, ...]]:
+        end_ms = drafts[-1].end_ms
+        if is_last:
+            # Sound may outlast the pictures, as a song does its cover. It gets up to half of the bytes.
+            end_ms = max(end_ms, budget(self._operating_point, until_ms) * 1000 // (2 * BYTES_PER_SECOND))
+        sound = fit_sound(self._sound, [*(draft.start_ms for draft in drafts), end_ms])
+        self._sound = [piece for piece in self._sound if piece.end_ms > end_ms]
+        return sound
+
+    def _code(self, drafts: list[Draft], sound: list[tuple[SoundRun, ...]], quality: float) -> list[bytes]:
+        return [
+            encode_segment(replace(draft.segment(self._coarseness, quality), sound=runs), self._model)
+            for draft, runs in zip(drafts, sound, strict=True)
+        ]

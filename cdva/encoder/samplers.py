@@ -20,6 +20,8 @@ RENDER_AREA = 320 * 180
 TRACK_INTERVAL_MS = 200
 # Keeps a segment within the format's limit on keyframes at any frame rate.
 MIN_KEYFRAME_GAP_MS = 10
+# Beyond this, as in a slide show or a time-lapse, the cost must follow the frames and not the clock.
+LONGEST_SAMPLED_HOLD_MS = 15_000
 
 
 class View(NamedTuple):
@@ -48,10 +50,17 @@ def make_sampler(profile: Profile, point: OperatingPoint) -> Sampler:
 
 
 def _repeats(sample: Sample, until_ms: int, interval_ms: int) -> Iterator[Sample]:
-    """Yield a sample again while its frame stays on screen, as in a slide show or a screen recording."""
+    """Yield a sample again while its frame stays on screen, or only at the end of a long hold."""
+    if _is_long_hold(sample, until_ms):
+        yield replace(sample, time_ms=until_ms - interval_ms)
+        return
     while until_ms - sample.time_ms > 2.2 * interval_ms:
         sample = replace(sample, time_ms=sample.time_ms + interval_ms)
         yield sample
+
+
+def _is_long_hold(sample: Sample, until_ms: int) -> bool:
+    return until_ms - sample.time_ms > LONGEST_SAMPLED_HOLD_MS
 
 
 class TimedSampler:
@@ -72,7 +81,7 @@ class TimedSampler:
         if self._held:
             frame, sample = self._held
             for repeat in _repeats(sample, end_ms, self._interval_ms):
-                yield self._with_views(frame, repeat)
+                yield (repeat, []) if _is_long_hold(sample, end_ms) else self._with_views(frame, repeat)
 
     def _with_views(self, frame: Frame, sample: Sample) -> Taken:
         area = max(RENDER_AREA, self._point.sift.area)

@@ -9,18 +9,21 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from cdva.codec import StreamWriter
-from cdva.descriptor import Keyframe, Trailer
+from cdva.descriptor import Keyframe, SoundRun, Trailer
 from cdva.encoder.rate import RateController
 from cdva.encoder.samplers import Taken, View, make_sampler
 from cdva.encoder.samples import Sample
 from cdva.encoder.segments import Segmenter
 from cdva.encoder.settings import Settings
 from cdva.video import Frame
+from cdva.video.colour import mean_colour
+from cdva.video.spectrogram import Spectrogram, between, quantise
 
 Listener = Callable[[Sample, list[Keyframe]], None]
 
 # Samples that may wait for their keyframes, for each thread. This bounds the memory.
 BACKLOG = 12
+RECENT_SOUND_MS = 60_000
 
 
 class StreamEncoder:
@@ -51,6 +54,7 @@ class StreamEncoder:
         self._pool = ThreadPoolExecutor(threads)
         self._backlog: deque[tuple[Sample, list[Future[Keyframe]]]] = deque()
         self._backlog_limit = BACKLOG * threads
+        self._recent_sound: deque[Spectrogram] = deque()
 
     def __enter__(self) -> Self:
         # The pictures are too small for the libraries' own threads, which would only compete with ours.
@@ -66,7 +70,21 @@ class StreamEncoder:
 
     def push(self, frame: Frame) -> None:
         """Take the next frame: about one each `profile.sample_interval` seconds, or all if that is None."""
+        self.push_sound([piece.shifted(round(1000 * frame.time)) for piece in frame.sound])
         self._submit(self._sampler.push(frame))
+
+    def push_sound(self, pieces: list[Spectrogram]) -> None:
+        """Take sound that no frame brought, timed from the first frame."""
+        recent = self._recent_sound
+        recent += pieces
+        while recent and abs(recent[-1].start_ms - recent[0].end_ms) > RECENT_SOUND_MS:
+            recent.popleft()
+        if self._rate:
+            self._rate.add_sound(pieces)
+
+    def sound_between(self, start_ms: int, end_ms: int) -> tuple[SoundRun, ...]:
+        """Return a stretch of the last minute's sound, timed from `start_ms`."""
+        return quantise(run.shifted(-start_ms) for run in between(self._recent_sound, start_ms, end_ms))
 
     def finish(self, trailer: Trailer) -> None:
         self._submit(self._sampler.finish(trailer.duration_ms))
@@ -85,7 +103,7 @@ class StreamEncoder:
         scfv, local = self._extractor.handcrafted(view.picture, self.point.sift)
         size = self.point.sift.size_for(view.picture.shape[1], view.picture.shape[0])
         deep = self._extractor.deep_values(view.picture if view.clip is None else view.clip)
-        return Keyframe(time_ms, view.box, size, scfv, deep, local)
+        return Keyframe(time_ms, view.box, size, scfv, deep, local, mean_colour(view.picture))
 
     def _drain(self, limit: int) -> None:
         """Pass on the samples whose keyframes are ready, waiting until at most `limit` are left."""

@@ -5,4 +5,5 @@ from .live import open_stream as open_stream
 from .picture import Frame as Frame
 from .reader import Video as Video
 from .reader import open_video as open_video
+from .reader import read_sound as read_sound
 from .writer import VideoWriter as VideoWriter

@@ -5,6 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
+from cdva.descriptor import Colour
+
 PQ = 16
 HLG = 18
 BT2020_MATRIX = 9
@@ -16,7 +18,10 @@ _RED_BLUE_WEIGHTS = {
     7: (0.212, 0.087),
     9: (0.2627, 0.0593),
     10: (0.2627, 0.0593),
+    14: (0.2627, 0.0593),
 }
+_YCGCO_MATRIX = 8
+_RGB_TO_YCGCO = np.array([[1, 2, 1], [-1, 2, -1], [2, 0, -2]]) / 4
 _BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
 )
@@ -35,9 +40,16 @@ def yuv_to_rgb_matrix(matrix: int, full_range: bool) -> np.ndarray:
     red, blue = _RED_BLUE_WEIGHTS.get(matrix, _BT601_WEIGHTS)
     luma = np.array([red, 1 - red - blue, blue])
     to_yuv = np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
+    if matrix == _YCGCO_MATRIX:
+        to_yuv = _RGB_TO_YCGCO
     gains = np.ones(3) if full_range else 255 / np.array([219, 224, 224])
     linear = np.linalg.inv(to_yuv) * gains
     return np.column_stack([linear, -linear @ [0 if full_range else 16, 128, 128]])
+
+
+def mean_colour(rgb: np.ndarray) -> Colour:
+    _, red, blue = cv2.split(cv2.cvtColor(rgb[::4, ::4], cv2.COLOR_RGB2YCrCb).astype(np.float32) - 128)
+    return Colour(*(round(float(plane.mean())) for plane in (blue, red, np.hypot(blue, red))))
 
 
 def tone_map(signal: np.ndarray, transfer: int, wide_gamut: bool) -> np.ndarray:

@@ -9,9 +9,12 @@ from typing import NamedTuple
 import av
 
 from cdva.files import usable_cores
+from cdva.video.facts import StreamFacts
 from cdva.video.shortcuts import Thinner, fast_options
+from cdva.video.sound import SoundDecoder
 from cdva.video.sources import DECODER_LIMITS, Input, describe
-from cdva.video.streams import as_fraction, check_stated_size, choose_stream, is_image
+from cdva.video.spectrogram import Spectrogram
+from cdva.video.streams import as_fraction, check_stated_size, choose_programme, is_image
 from cdva.video.timeline import Clock, Coverage
 
 MAX_BAD_PACKETS = 3000
@@ -43,12 +46,19 @@ def _thread_count(codec: av.VideoCodecContext, cores: int) -> int:
 
 
 class Decoder:
-    def __init__(self, source: Input, threads: int | None) -> None:
+    def __init__(
+        self, source: Input, threads: int | None, programme: int | None = None, sound: int | None = None
+    ) -> None:
+        """`sound` is the index among the programme's soundtracks of the one to decode, if any."""
         self._source = source
         with ExitStack() as resources:
             self._container = source.open(resources)
-            self._stream = choose_stream(self._container, source)
+            chosen = choose_programme(self._container, source, programme)
+            self.stream_facts = StreamFacts(self._container, chosen)
             self._resources = resources.pop_all()
+        self._stream = chosen.video
+        heard = [] if sound is None else chosen.sound[sound : sound + 1]
+        self._sound = SoundDecoder(heard[0]) if heard and heard[0].codec_context else None
         self._codec = self._stream.codec_context
         self._codec.options = dict(DECODER_LIMITS)
         # Frame threads only: slice threads turn off the concealment of damage, and so change the output.
@@ -58,6 +68,8 @@ class Decoder:
         self._is_image = is_image(self._container)
         self._clock = Clock(self._container, self._stream)
         self._pixel_aspect = as_fraction(self._stream.sample_aspect_ratio)
+        codec_aspect = as_fraction(self._codec.sample_aspect_ratio)
+        self._container_overrides = self._pixel_aspect not in (None, codec_aspect)
         self._size: tuple[int, int] | None = None
         self._bad_packets = 0
         self._count = 0
@@ -128,6 +140,19 @@ class Decoder:
                 check_stated_size(self._stream, first_packet, self._source)
             raise self._source.error(self._why_no_frame())
 
+    def take_sound(self) -> list[Spectrogram]:
+        """Return the sound read since the last call, timed from the first frame, which must be known."""
+        zero_ms = round(1000 * self._clock.seconds(self._zero or 0))
+        return [piece.shifted(-zero_ms) for piece in self._sound.take()] if self._sound else []
+
+    def skip_pictures(self) -> None:
+        """Read to the end, decoding no picture but the first, from which times count."""
+        for packet in self._packets():
+            if self._zero is None:
+                list(self._decode(packet))
+        if self._zero is None:
+            list(self._decode(None))
+
     def _thin(self, packet: av.Packet, thinner: Thinner) -> bool:
         """Tell whether the decoder should get the packet."""
         spare = thinner.can_spare(packet)
@@ -156,6 +181,9 @@ class Decoder:
                 # Laced packets all give the position of their block; transparency comes as side data.
                 read_up_to = max(read_up_to, packet.pos) + packet.size
                 read_up_to += sum(extra.data_size for extra in packet.iter_sidedata())
+            self.stream_facts.note(packet)
+            if self._sound and packet.stream_index == self._sound.index and packet.size:
+                self._sound.push(packet, self._clock)
             if packet.stream_index != self._stream.index:
                 continue
             self._clock.restamp(packet)
@@ -172,6 +200,8 @@ class Decoder:
             # drains would lose the frames that it still holds.
             if not packet.is_corrupt or self._clock.may_leap or self._is_image:
                 yield packet
+        if self._sound:
+            self._sound.push(None, self._clock)
 
     def _demux(self) -> Iterator[av.Packet]:
         """Yield the packets of all streams, reading on after a failure."""
@@ -246,7 +276,9 @@ class Decoder:
     def _aspect_of(self, picture: av.VideoFrame) -> Fraction:
         # The container's ratio overrides the codec's, but speaks only of the first picture size.
         size = picture.width, picture.height
-        if self._size not in (None, size):
+        self._container_overrides &= self._size in (None, size)
+        # The codec's runs a few frames ahead of its pictures, and can change only at a keyframe.
+        if not self._container_overrides and (size != self._size or picture.key_frame):
             self._pixel_aspect = as_fraction(self._codec.sample_aspect_ratio)
         self._size = size
         return self._pixel_aspect or Fraction(1)

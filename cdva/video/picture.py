@@ -1,6 +1,7 @@
 """A decoded frame, and its upright RGB picture at any size."""
 
 import threading
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,9 +14,14 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Interpolation, Vide
 
 from cdva.video import colour
 from cdva.video.decoding import Decoded
+from cdva.video.spectrogram import Spectrogram
 
 _MOST_ANAMORPHIC = 8
 _FEWEST_ROWS_THINNED = 1000
+_GLANCE = (96, 96)
+# swscale refuses the others, even where it has no colour to convert.
+_SCALABLE_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)
+_UNSPECIFIED_MATRIX = 2
 _EXACT_AREA = (
     Interpolation.AREA
     | Interpolation.FULL_CHR_H_INP
@@ -35,40 +41,87 @@ class _Orientation(NamedTuple):
 class Frame:
     """A frame at `time` seconds from the first, `width` by `height` when upright and with square pixels.
 
-    It stays valid after the next one is read, and may be handed to another thread.
+    It stays valid after the next one is read, and may be handed to another thread. `sound` is what was read
+    since the frame before, timed from this one.
     """
 
     def __init__(self, decoded: Decoded, index: int) -> None:
         self.time = decoded.time
         self.index = index
+        self.sound: list[Spectrogram] = []
         self._picture = picture = decoded.picture
         self._orientation = _orientation_of(picture)
         # Scaling blanks these tags on the picture while it runs, so they are read beforehand.
         self._transfer = picture.color_trc
         self._wide_gamut = picture.color_primaries != ColorPrimaries.BT709
+        self._matrix = picture.colorspace
+        if self._matrix not in _SCALABLE_MATRICES:
+            picture.colorspace = _UNSPECIFIED_MATRIX
         self._scaling = threading.Lock()
         plausible = 1 / _MOST_ANAMORPHIC <= decoded.pixel_aspect <= _MOST_ANAMORPHIC
         width = max(1, round(picture.width * decoded.pixel_aspect)) if plausible else picture.width
         self.width, self.height = self._turn(width, picture.height)
 
+    @property
+    def bit_depth(self) -> int:
+        layout = self._picture.format
+        return 8 if layout.has_palette else max(component.bits for component in layout.components)
+
+    @property
+    def is_hdr(self) -> bool:
+        return self._transfer in (colour.PQ, colour.HLG)
+
+    @property
+    def has_palette(self) -> bool:
+        return self._picture.format.has_palette
+
+    def is_transparent(self) -> bool:
+        return self._has_alpha and bool(self._scale(*_GLANCE, "rgba", _EXACT_AREA)[..., 3].min() < 255)
+
     def rgb(self, width: int, height: int) -> np.ndarray:
         """Return the whole upright picture, area-scaled, as contiguous uint8 (height, width, 3) SDR RGB."""
+        return self._upright(self._stored_rgb, width, height)
+
+    def grey(self, width: int, height: int) -> np.ndarray:
+        """Return the upright luma as uint8 (height, width) in full range, at far less cost than `rgb`."""
+        return self._upright(self._stored_grey, width, height)
+
+    def unscaled_grey(self) -> np.ndarray:
+        """Return the luma as it is stored, neither scaled nor turned."""
+        with self._scaling:
+            return _plane_array(self._picture.reformat(format="gray", threads=1).planes[0], np.uint8)
+
+    def _upright(self, draw: Callable[[int, int], np.ndarray], width: int, height: int) -> np.ndarray:
         if width < 1 or height < 1:
             raise ValueError(f"a picture cannot measure {width}x{height}")
-        pixels = self._stored_rgb(*self._turn(width, height))
+        pixels = draw(*self._turn(width, height))
         transposed, column_step, row_step = self._orientation
         if transposed:
             pixels = pixels.swapaxes(0, 1)
         return np.ascontiguousarray(pixels[::row_step, ::column_step])
 
+    @property
+    def _is_plain_yuv(self) -> bool:
+        layout = self._picture.format
+        return not (
+            self._has_alpha or layout.is_rgb or len(layout.components) < 3 or layout.name.startswith("xyz")
+        )
+
+    @property
+    def _has_alpha(self) -> bool:
+        return self.has_palette or any(component.is_alpha for component in self._picture.format.components)
+
     def _turn(self, width: int, height: int) -> tuple[int, int]:
         return (height, width) if self._orientation.transposed else (width, height)
 
+    def _stored_grey(self, width: int, height: int) -> np.ndarray:
+        if self._is_plain_yuv and not self.is_hdr:
+            return self._scale(width, height, "gray", Interpolation.AREA)
+        return cv2.cvtColor(self._stored_rgb(width, height), cv2.COLOR_RGB2GRAY)
+
     def _stored_rgb(self, width: int, height: int) -> np.ndarray:
-        layout = self._picture.format
-        is_hdr = self._transfer in (colour.PQ, colour.HLG)
-        has_alpha = layout.has_palette or any(component.is_alpha for component in layout.components)
-        if has_alpha or layout.is_rgb or len(layout.components) < 3 or layout.name.startswith("xyz"):
+        is_hdr = self.is_hdr
+        if not self._is_plain_yuv:
             pixels = _over_white(self._scale(width, height, "rgba", _EXACT_AREA))
             return (
                 colour.tone_map(np.float32(1) * pixels, self._transfer, self._wide_gamut)
@@ -79,8 +132,8 @@ class Frame:
         yuv = self._scale(width, height, "yuv444p16le" if is_hdr else "yuv444p", Interpolation.AREA)
         full_range = self._picture.color_range == ColorRange.JPEG
         if not is_hdr:
-            return cv2.transform(yuv, colour.yuv_to_rgb_matrix(self._picture.colorspace, full_range))
-        matrix = colour.BT2020_MATRIX if self._wide_gamut else self._picture.colorspace
+            return cv2.transform(yuv, colour.yuv_to_rgb_matrix(self._matrix, full_range))
+        matrix = colour.BT2020_MATRIX if self._wide_gamut else self._matrix
         signal = cv2.transform(yuv * np.float32(1 / 256), colour.yuv_to_rgb_matrix(matrix, full_range))
         return colour.tone_map(signal, self._transfer, self._wide_gamut)
 
@@ -98,7 +151,7 @@ class Frame:
                 picture = picture.reformat(format="rgb24", threads=1)
             scaled = reformatter.reformat(picture, width, rows, layout, interpolation=method, threads=1)
         pixels: np.ndarray
-        if layout == "rgba":
+        if layout in ("rgba", "gray"):
             pixels = scaled.to_ndarray()
         else:
             depth = np.uint8 if layout == "yuv444p" else np.uint16

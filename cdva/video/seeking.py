@@ -1,9 +1,8 @@
 """Finds the frame at a given time, on the same timeline as a pass from the start."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from cdva.video.decoding import Decoded, Decoder
-from cdva.video.sources import Input
 
 _ROUNDING = 0.0005001  # Times that were stored in milliseconds must find their own frame.
 _FARTHEST_WITHOUT_SEEK = 2.0
@@ -13,9 +12,8 @@ _SEEK_MARGINS = (0.0, 1.0)  # A keyframe can be decoded before the target and ye
 class Seeker:
     """Keeps its place, so that rising times cost one pass even where the container cannot seek."""
 
-    def __init__(self, source: Input, threads: int | None) -> None:
-        self._source = source
-        self._threads = threads
+    def __init__(self, open_decoder: Callable[[], Decoder]) -> None:
+        self._open_decoder = open_decoder
         self._decoder: Decoder | None = None
         self._pictures: Iterator[Decoded] = iter(())
         self._shown: Decoded | None = None
@@ -39,9 +37,15 @@ class Seeker:
             self._shown, self._next = self._next, next(self._pictures, None)
         return self._shown
 
+    def pictures_from(self, seconds: float) -> Iterator[Decoded]:
+        yield self.picture_at(seconds)
+        while self._next:
+            self._shown, self._next = self._next, next(self._pictures, None)
+            yield self._shown
+
     def _restart(self) -> None:
         self.close()
-        self._decoder = Decoder(self._source, self._threads)
+        self._decoder = self._open_decoder()
         self._read_on(self._decoder)
 
     def _seek(self, target: float) -> bool:

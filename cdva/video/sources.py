@@ -24,8 +24,6 @@ DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS)}
 
 _HEAD_BYTES = 64
 _PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat", b"[playlist]", b"v=0")
-# PyAV 18 fails on tags that are not UTF-8 unless told otherwise. Later ones never do, and refuse the option.
-_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Input:
@@ -78,14 +76,14 @@ class Input:
     def _open_container(self, resources: ExitStack) -> InputContainer:
         raise NotImplementedError
 
-    def _demux(self, target: Any, timeout: float | None = None) -> InputContainer:
+    def _demux(self, target: Any, timeout: float | None = None, **more: Any) -> InputContainer:
         container = av.open(
             target,
             "r",
             options=dict(DECODER_LIMITS),
             container_options=self.options,
             timeout=timeout,
-            **_LENIENT_TAGS,
+            **more,
         )
         return cast(InputContainer, container)
 

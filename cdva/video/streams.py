@@ -1,18 +1,22 @@
-"""Which stream of a container is the video, and whether it can be read."""
+"""Which streams of a container to read, and whether they can be."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from fractions import Fraction
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import av
+from av.audio.stream import AudioStream
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition, Stream
 from av.video.stream import VideoStream
 
 from cdva.video.sources import MAX_PIXELS, Input
 
 _TEXT_CODECS = frozenset({"ansi", "bintext", "xbin", "idf"})
 _STILL_BRANDS = frozenset({"avif", "heic", "heix", "mif1"})
+# Their programmes are renditions of one, each a download of its own.
+_ADAPTIVE_FORMATS = ("hls", "dash")
 _PNG_SIGNATURE = b"\x89PNG"
 
 
@@ -35,8 +39,56 @@ def stated_rate(stream: VideoStream) -> Fraction | None:
     return as_fraction(stream.guessed_rate) or as_fraction(stream.average_rate)
 
 
-def choose_stream(container: InputContainer, source: Input) -> VideoStream:
-    """Return the main video stream, or raise VideoError with the reason that there is none."""
+class Programme(NamedTuple):
+    """The streams that belong together, with the main sound first.
+
+    `numbers` are those of all the source's programmes, if it has several, and `number` is this one's.
+    """
+
+    video: VideoStream
+    sound: list[AudioStream]
+    subtitles: list[Stream]
+    number: int
+    numbers: tuple[int, ...]
+
+
+def choose_programme(container: InputContainer, source: Input, wanted: int | None) -> Programme:
+    """Return the wanted programme or else the main one, and have the demuxer fetch no other."""
+    videos = _videos(container, source)
+    choices = _choices(container, videos)
+    if wanted is not None and (len(choices) > 1 or _is_multiplex(container)):
+        if wanted not in choices:
+            raise source.error(f"has no programme {wanted} with pictures, only {_listed(choices) or 0}")
+        videos = choices[wanted]
+    video = max(videos, key=_rank)
+    if video.codec_context.name in _TEXT_CODECS:
+        raise source.error("text, not a video or an image")
+    check_size(video.codec_context.width, video.codec_context.height, source)
+
+    numbers = tuple(choices) if len(choices) > 1 else ()
+    number = next((one for one in numbers if video in choices[one] and wanted in (None, one)), 0)
+    if numbers and wanted is None:
+        source.warn_once(
+            f"holds programmes {_listed(numbers)}; only {number} is read, and --programme chooses another"
+        )
+    together = [
+        program.streams
+        for program in container.programs
+        if video in program.streams and (not number or program.program_num == number)
+    ]
+    members = together[0] if together else list(container.streams)
+    sound = sorted((stream for stream in members if isinstance(stream, AudioStream)), key=_sound_rank)
+    if container.format.name in _ADAPTIVE_FORMATS:
+        sound = sound[:1]
+        members = [video, *sound]
+    for stream in container.streams:
+        if stream not in members:
+            stream.discard = Discard.all
+    return Programme(video, sound, [one for one in members if one.type == "subtitle"], number, numbers)
+
+
+def _videos(container: InputContainer, source: Input) -> list[VideoStream]:
+    """Return the streams of pictures that can be decoded, or raise VideoError with why there is none."""
     pictures = container.streams.video
     videos = [stream for stream in pictures if not stream.disposition & Disposition.attached_pic]
     if not videos:
@@ -44,15 +96,32 @@ def choose_stream(container: InputContainer, source: Input) -> VideoStream:
             raise source.error("audio with cover art, no video" if pictures else "audio only, no video")
         raise source.error("the file is cut off before any video" if source.cut_off else "holds no video")
     if is_image(container) and any(stream.disposition & Disposition.dependent for stream in videos):
-        raise source.error("tiled HEIF and AVIF images are not supported; convert it to JPEG or PNG")
+        raise source.error("a tiled HEIF or AVIF image cannot be read from a pipe")
     videos = [stream for stream in videos if stream.codec_context is not None]
     if not videos:
         raise source.error("no decoder for its video codec")
-    stream = max(videos, key=_rank)
-    if stream.codec_context.name in _TEXT_CODECS:
-        raise source.error("text, not a video or an image")
-    _check_size(stream.codec_context.width, stream.codec_context.height, source)
-    return stream
+    return videos
+
+
+def _is_multiplex(container: InputContainer) -> bool:
+    return bool(container.programs) and container.format.name not in _ADAPTIVE_FORMATS
+
+
+def _choices(container: InputContainer, videos: list[VideoStream]) -> dict[int, list[VideoStream]]:
+    """Return the videos by programme. Where a format has none, each that moves is one, counted from 1."""
+    if _is_multiplex(container):
+        found = {
+            program.program_num: [video for video in videos if video in program.streams]
+            for program in container.programs
+        }
+        return {number: streams for number, streams in sorted(found.items()) if streams}
+    if is_image(container) or container.format.name in _ADAPTIVE_FORMATS:
+        return {}
+    return {number: [video] for number, video in enumerate(filter(_moves, videos), 1)}
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    return ", ".join(map(str, numbers))
 
 
 def is_image(container: InputContainer) -> bool:
@@ -65,7 +134,7 @@ def is_image(container: InputContainer) -> bool:
 def check_stated_size(stream: VideoStream, packet: av.Packet, source: Input) -> None:
     """Raise VideoError if the picture limit is why `packet` did not decode, which FFmpeg does not tell."""
     if source.head.startswith(_PNG_SIGNATURE):
-        _check_size(int.from_bytes(source.head[16:20]), int.from_bytes(source.head[20:24]), source)
+        check_size(int.from_bytes(source.head[16:20]), int.from_bytes(source.head[20:24]), source)
     elif stream.codec_context.name == "mjpeg":
         # This decoder stops after the header when told to skip every frame.
         probe = av.CodecContext.create("mjpeg", "r")
@@ -73,15 +142,24 @@ def check_stated_size(stream: VideoStream, packet: av.Packet, source: Input) -> 
         probe.skip_frame = "ALL"
         with suppress(av.FFmpegError):
             probe.decode(packet)
-        _check_size(probe.width, probe.height, source)
+        check_size(probe.width, probe.height, source)
+
+
+def _moves(stream: VideoStream) -> bool:
+    return stream.frames != 1 and not stream.disposition & Disposition.timed_thumbnails
 
 
 def _rank(stream: VideoStream) -> tuple[bool, bool, int]:
-    moving = stream.frames != 1 and not stream.disposition & Disposition.timed_thumbnails
     default = bool(stream.disposition & Disposition.default)
-    return moving, default, stream.codec_context.width * stream.codec_context.height
+    return _moves(stream), default, stream.codec_context.width * stream.codec_context.height
 
 
-def _check_size(width: int, height: int, source: Input) -> None:
+def _sound_rank(stream: AudioStream) -> tuple[bool, bool, bool]:
+    """Sorts first what a player would play."""
+    is_aside = bool(stream.disposition & (Disposition.visual_impaired | Disposition.comment))
+    return stream.codec_context is None, is_aside, not stream.disposition & Disposition.default
+
+
+def check_size(width: int, height: int, source: Input) -> None:
     if width * height > MAX_PIXELS:
         raise source.error(f"the picture, {width}x{height}, is over the limit of {MAX_PIXELS:,} pixels")

@@ -57,6 +57,12 @@ class Clock:
     def ticks(self, seconds: float | Fraction) -> int:
         return round(seconds * self._denominator / self._numerator)
 
+    def place(self, seconds: float) -> float | None:
+        """Return another stream's time on this clock, or None if a splice lies between the two streams."""
+        time = seconds + self.seconds(self._shift)
+        is_apart = self._latest is not None and abs(time - self.seconds(self._end)) > LONGEST_BROADCAST_HOLD
+        return None if self.may_leap and is_apart else time
+
     def restamp(self, packet: av.Packet) -> None:
         packet.duration = self._duration = self._duration_of(packet)
         if packet.is_discard:

@@ -81,7 +81,7 @@ def test_what_cannot_be_opened_is_named(tmp_path, reader, name):
 
 @pytest.mark.parametrize("block_type", BLOCK_TYPES)
 def test_garbage_behind_a_good_checksum_is_refused_or_decodes_to_legal_records(block_type):
-    descriptor = make_descriptor(deep_bits=3, variances=True)
+    descriptor = make_descriptor(deep_bits=3, variances=True, blocks=Block.ALL)
     (segment,), model = descriptor.segments, descriptor.header.model
     payloads, rng = encode_blocks(segment, model), np.random.default_rng(block_type)
     refused = 0
@@ -93,7 +93,7 @@ def test_garbage_behind_a_good_checksum_is_refused_or_decodes_to_legal_records(b
             refused += 1
         else:
             assert loads(dumps(replace(descriptor, segments=(decoded,)))).segments == (decoded,)
-    assert refused
+    assert refused or BLOCK_TYPES[block_type] is Block.COLOUR, "any bytes are colours"
 
 
 @pytest.mark.parametrize(

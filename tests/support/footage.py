@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from cdva.video import open_video
+from support.synthetic_descriptors import change
 
 
 def texture(seed, width, height):
@@ -142,6 +143,11 @@ def read_numbered(source, interval=None, threads=None):
             *((frame.time, number_of(frame)) for frame in video.frames(interval)), strict=True
         )
         return np.array(times), np.array(numbers), video.trailer()
+
+
+def less_detail(trailer):
+    """A trailer without the one fact that depends on the very pixels decoded."""
+    return change(trailer, "source.facts.detail", lambda _: 0)
 
 
 def remux(source, path, edit, container_options=None):

@@ -1,7 +1,9 @@
 """Seeded descriptors that look like real ones to the codec, and the manifest's digest of a descriptor."""
 
 import hashlib
+import json
 from dataclasses import asdict, dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -10,22 +12,44 @@ from cdva.descriptor import (
     GAUSSIANS,
     MID_GREY,
     SCALE_LEVELS,
+    SOUND_BANDS,
     Block,
     Box,
+    Colour,
     Descriptor,
+    Facts,
     Header,
     Keyframe,
     LocalFeatures,
     Model,
     Scfv,
     Segment,
+    SoundRun,
+    SoundStream,
     Source,
+    SubtitleStream,
     Track,
     Trailer,
 )
 
 SEGMENT_MS = 2000
 SOURCE = Source("clip.mp4", 1_234_567, 640, 360, bytes(range(16)))
+PICTURE_BLOCKS = Block.GLOBAL | Block.DEEP | Block.LOCAL | Block.TRACK
+FACTS = Facts(
+    "hevc",
+    4_000_000,
+    Fraction(30000, 1001),
+    60,
+    bit_depth=10,
+    hdr=True,
+    transparency=True,
+    detail=150_000,
+    sound=(SoundStream("aac", "eng", 2, 48000, 128_000, 2005), SoundStream("ac3", "fra", 6, 44100)),
+    subtitles=(SubtitleStream("dvb_subtitle", "deu"),),
+    programmes=(28006, 28011),
+    programme=28011,
+    timecode="01:00:00;02",
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +59,7 @@ class Recipe:
     seed: int = 0
     profile: str = "default"
     operating_point: int = 16
-    blocks: Block = Block.ALL
+    blocks: Block = PICTURE_BLOCKS
     segments: int = 1
     keyframes: int = 3
     representative: int = 1
@@ -99,6 +123,12 @@ def make_track(rng, start_ms, shape, box=Box()):  # noqa: B008
     return Track(box, times_ms, steps, levels)
 
 
+def make_sound(rng, start_ms, rows):
+    """Bands that swell and fade together, with a little of their own."""
+    levels = rng.integers(-4, 5, (rows, 1)).cumsum(axis=0) + rng.integers(28, 33, (rows, SOUND_BANDS))
+    return SoundRun(start_ms, 8, levels.clip(0).astype(np.uint8))
+
+
 def _segment(rng, recipe, start_ms):
     makers = {Block.GLOBAL: _scfvs, Block.DEEP: _deeps, Block.LOCAL: _locals}
     columns = [
@@ -110,8 +140,12 @@ def _segment(rng, recipe, start_ms):
         for index, features in enumerate(zip(*columns, strict=True))
     )
     tracks = (make_track(rng, start_ms, recipe.track_shape),) if Block.TRACK in recipe.blocks else ()
+    sound = (make_sound(rng, start_ms + 40, 25),) if Block.SOUND in recipe.blocks else ()
+    if Block.COLOUR in recipe.blocks:
+        colours = rng.integers((-128, -128, 0), (128, 128, 182), (len(keyframes), 3)).tolist()
+        keyframes = tuple(replace(one, colour=Colour(*c)) for one, c in zip(keyframes, colours, strict=True))
     representative = recipe.representative % max(recipe.keyframes, 1)
-    return Segment(start_ms, start_ms + SEGMENT_MS, keyframes, representative, tracks)
+    return Segment(start_ms, start_ms + SEGMENT_MS, keyframes, representative, tracks, sound)
 
 
 def make_descriptor(**settings):
@@ -153,6 +187,8 @@ def _segment_contents(segment):
         "deep": [(keyframe.deep,) for keyframe in segment.keyframes if keyframe.deep is not None],
         "local": [(f.grid_bits, f.levels.shape, f.points, f.levels) for f in locals_],
         "track": [(t.box, t.levels.shape, t.times_ms, t.steps, t.levels) for t in segment.tracks],
+        "sound": [(run.start_ms, run.step, len(run.levels), run.levels) for run in segment.sound],
+        "colour": [(keyframe.colour,) for keyframe in segment.keyframes if keyframe.colour],
     }
     digests = {name: _digest(part) for name, part in rows.items() if part}
     return {
@@ -166,10 +202,14 @@ def manifest_contents(descriptor):
     """Return the `contents` of a manifest entry, as bitstream/README.md defines them."""
     trailer, source = descriptor.trailer, descriptor.trailer.source
     name = source.name.encode("utf-8", "surrogateescape")
+    fields = asdict(source) | {"name": name.hex(), "fingerprint": source.fingerprint.hex()}
+    if facts := fields.pop("facts"):
+        facts["frame_rate"] = facts["frame_rate"].as_integer_ratio()
+        fields["facts"] = json.loads(json.dumps(facts))
     return {
         "model": asdict(descriptor.header.model),
         "operating_point": descriptor.header.operating_point,
-        "source": asdict(source) | {"name": name.hex(), "fingerprint": source.fingerprint.hex()},
+        "source": fields,
         "duration_ms": trailer.duration_ms,
         "spans_ms": [list(span) for span in trailer.spans_ms],
         "damaged": trailer.damaged,

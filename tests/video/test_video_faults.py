@@ -12,7 +12,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
-from support.footage import Unseekable, numbered, read_frames, read_numbered, write_video, zeroed
+from support.footage import Unseekable, less_detail, numbered, read_frames, read_numbered, write_video, zeroed
 
 from cdva.errors import VideoError
 from cdva.video import decoding, open_video
@@ -78,7 +78,8 @@ def test_damage_in_the_middle_is_a_hole(whole, suffix, interval):
     assert trailer.spans_ms[0] == (0, pytest.approx(2200, abs=200))
     assert trailer.spans_ms[-1] == (pytest.approx(4500, abs=500), 6000)
     assert not any(start < 3000 < end for start, end in trailer.spans_ms)
-    assert read_numbered(zeroed(whole[suffix], 55, 100), interval, threads=5)[2] == trailer
+    threaded = read_numbered(zeroed(whole[suffix], 55, 100), interval, threads=5)[2]
+    assert less_detail(threaded) == less_detail(trailer)
 
 
 def test_reading_gives_up_after_too_many_bad_packets(whole, monkeypatch):

@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support.footage import read_frames, rms
+from support.footage import less_detail, read_frames, rms
 
 from cdva.errors import VideoError
 from cdva.video import find_media, open_video
@@ -34,7 +34,8 @@ def test_sampling_agrees_with_exact_decoding(test_data):
     assert {path.name for path in paths} >= FACTS.keys() | HDR
     for path in paths:
         (every, whole), (some, trailer) = read(path, None), read(path, 0.2)
-        assert trailer == whole and not trailer.damaged and len(trailer.spans_ms) == 1, path
+        assert less_detail(trailer) == less_detail(whole), path
+        assert not trailer.damaged and len(trailer.spans_ms) == 1, path
         assert max(rms(picture, every[time]) for time, picture in some.items()) < 3, path
         widest = np.diff([0, *every]).max()
         assert np.diff([0, *some]).max() <= 0.2 + max(0.1, widest), path
