@@ -47,7 +47,7 @@ def watch(
     from cdva.library import Library
     from cdva.library.watch import WatchOptions
     from cdva.library.watch import watch as watch_stream
-    from cdva.video.live import is_url
+    from cdva.video.addresses import is_url
 
     if is_url(db):
         raise CdvaError("the library cannot be an address; the source comes first: cdva watch SOURCE DB")

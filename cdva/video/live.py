@@ -1,32 +1,28 @@
 """Opens live sources: a network address, a pipe or a growing file."""
 
 import os
-import re
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from fractions import Fraction
 from typing import BinaryIO
 
 import av
 import numpy as np
-from av.container import InputContainer
 
+from cdva.video.addresses import is_url
 from cdva.video.decoding import Decoded
+from cdva.video.network import NetworkInput, network_input
 from cdva.video.picture import Frame
 from cdva.video.reader import Video
-from cdva.video.sources import Input, Pipe, describe, label_of, make_input, open_path
+from cdva.video.sources import Input, Pipe, label_of, make_input, open_path
 from cdva.video.streams import stated_rate
 
 StreamSource = str | os.PathLike[str] | BinaryIO
 
-_SCHEMES = ("http", "https", "rtmp", "rtmps", "rtsp", "rtsps", "rtp", "srt", "tcp", "udp")
-# Without "file", so that a remote playlist cannot name a local one.
-_PROTOCOLS = ",".join((*_SCHEMES, "tls", "crypto"))
 _QUICK_START = {"probesize": "1000000", "analyzeduration": "500000", "fpsprobesize": "3"}
 _POLL_SECONDS = 0.05
 _MP4_HEAD_BYTES = 1 << 16
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)(.*)", re.DOTALL)
 
 
 def open_stream(
@@ -45,7 +41,7 @@ def open_stream(
     stream: Input
     patience, stop = timeout if follow else 0, stop or threading.Event()
     if isinstance(source, str) and is_url(source):
-        stream = _Network(source, timeout)
+        stream = network_input(source, timeout, stop)
     elif isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
         if _is_plain_mp4(path):
@@ -67,26 +63,7 @@ class LiveVideo(Video):
     @property
     def is_broadcast(self) -> bool:
         """Whether it comes from an address and has no stated end, so that a new connection would go on."""
-        return isinstance(self._source, _Network) and not self._source.has_end
-
-
-def is_url(text: str) -> bool:
-    return bool(_URL.match(text))
-
-
-def public_address(url: str) -> str:
-    """Return an address without the parts that can hold a password, a token or a stream key."""
-    parts = _URL.match(url)
-    assert parts
-    scheme, authority, rest = parts.groups()
-    if "@" in rest:
-        # A password with an unescaped slash cannot be told from the host and the path.
-        return f"{scheme}://..."
-    host, *options = re.split(r"[\s;&]", authority.rpartition("@")[2])
-    *folders, name = re.split(r"[\s;&?#]", rest)[0].removeprefix("/").split("/")
-    if options or scheme.lower().startswith("rtmp") or not name:
-        return f"{scheme}://{host}"
-    return f"{scheme}://{host}/{'.../' * bool(folders)}{name}"
+        return isinstance(self._source, NetworkInput) and not self._source.has_end
 
 
 def blank_frame(seconds: float) -> Frame:
@@ -120,30 +97,3 @@ class _Growing(Pipe):
                 self._patience = 0
                 break
         return data
-
-
-class _Network(Input):
-    def __init__(self, url: str, timeout: float) -> None:
-        super().__init__(public_address(url))
-        if url.partition(":")[0] not in _SCHEMES:
-            raise self.error(f"an address must start with one of {', '.join(_SCHEMES)}")
-        self.options = {"protocol_whitelist": _PROTOCOLS}
-        self.has_end = False
-        self._url = url
-        self._timeout = timeout
-
-    def _open_container(self, resources: ExitStack) -> InputContainer:
-        try:
-            container = self._demux(self._url, self._timeout)
-        except (av.FFmpegError, OSError) as error:
-            # Not chained, as FFmpeg's own error quotes the whole address.
-            raise self.error(self._why_unopened(error)) from None
-        # The size of a playlist says nothing of its stream.
-        has_size = (container.size or 0) > 0 and container.format.name not in ("hls", "dash")
-        self.has_end = has_size or (container.duration or 0) > 0
-        return container
-
-    def _why_unopened(self, error: av.FFmpegError | OSError) -> str:
-        if isinstance(error, av.ExitError):
-            return f"no answer within {self._timeout:g} s"
-        return "not a video stream" if isinstance(error, av.InvalidDataError) else describe(error)

@@ -15,7 +15,8 @@ from typing import NamedTuple, Self
 from cdva.descriptor import Source, Trailer
 from cdva.errors import VideoError
 from cdva.video import Frame
-from cdva.video.live import LiveVideo, StreamSource, blank_frame, is_url, open_stream, public_address
+from cdva.video.addresses import is_url, public_address
+from cdva.video.live import LiveVideo, StreamSource, blank_frame, open_stream
 
 FIRST_RETRY = 0.25
 LONGEST_RETRY = 15.0

@@ -14,7 +14,8 @@ from support.footage import number_of, numbered, write_video
 
 from cdva.errors import VideoError
 from cdva.library.watch.feed import Feed
-from cdva.video.live import open_stream, public_address
+from cdva.video.addresses import public_address
+from cdva.video.live import open_stream
 
 HTTP_OK = b"HTTP/1.0 200 OK\r\n\r\n"
 
