@@ -6,6 +6,7 @@ from .encoder import encode_file as encode_file
 from .encoder.training import train as train
 from .errors import CdvaError as CdvaError
 from .library import Library as Library
+from .library import compare as compare
 from .library import match as match
 from .library.batch import Batch as Batch
 from .library.dedup import find_duplicates as find_duplicates

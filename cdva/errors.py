@@ -1,9 +1,10 @@
 """The errors that bad input causes. Each message is one line that names the file and the cause."""
 
 import os
+from numbers import Integral
 from pathlib import Path
 from types import UnionType
-from typing import Self
+from typing import Any, Self
 
 
 class CdvaError(Exception):
@@ -66,3 +67,10 @@ def require_type(argument: str, value: object, types: type | UnionType, expected
 
 def require_path(argument: str, value: object) -> None:
     require_type(argument, value, str | os.PathLike, "a path")
+
+
+def require_count(argument: str, value: Any) -> None:
+    """Let pass a whole number from 1 on, or None."""
+    require_type(argument, value, Integral | None, "a whole number")
+    if value is not None and value < 1:
+        raise ArgumentError(argument, f"must be at least 1, not {value}")

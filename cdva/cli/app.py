@@ -19,6 +19,7 @@ from cdva.cli.index import index
 from cdva.cli.inspect import inspect
 from cdva.cli.match import match
 from cdva.cli.options import VersionOption
+from cdva.cli.prune import prune
 from cdva.cli.serve import serve
 from cdva.cli.train import train
 from cdva.cli.watch import watch
@@ -49,7 +50,9 @@ def _run(*commands: Callable[..., None]) -> None:
     try:
         app()
     finally:
-        gc.freeze()  # Spares the interpreter a last search through numba's objects.
+        # Spares the interpreter a last search through numba's objects. Torch's would be reported as leaks.
+        if "torch" not in sys.modules:
+            gc.freeze()
 
 
 def _run_on_small_matrices(command: Callable[..., None]) -> None:
@@ -59,7 +62,7 @@ def _run_on_small_matrices(command: Callable[..., None]) -> None:
 
 
 def main() -> None:
-    _run(encode, match, inspect, index, dedup, watch, serve, train, evaluate, characterize)
+    _run(encode, match, inspect, index, dedup, prune, watch, serve, train, evaluate, characterize)
 
 
 def encode_main() -> None:

@@ -12,6 +12,7 @@ from cdva.cli.options import (
     DeviceOption,
     OperatingPointOption,
     ProfileOption,
+    ProgrammeOption,
     SamplingOption,
     SchedulerOption,
     TablesOption,
@@ -39,9 +40,12 @@ def encode(
     weights: WeightsOption = None,
     tables: TablesOption = None,
     device: DeviceOption = "cpu",
+    programme: ProgrammeOption = None,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
-    force: Annotated[bool, typer.Option("--force", help="Encode what is up to date too.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Encode what is up to date too, and what was cut short.")
+    ] = False,
     hang_seconds: Annotated[
         float, typer.Option(min=1, help="Give up a file of a batch that makes no progress for this long.")
     ] = 300,
@@ -60,6 +64,7 @@ def encode(
         sampling=sampling,
         components=components,
         weights=weights,
+        programme=programme,
     )
     failures: list[Failure] = []
     try:

@@ -10,19 +10,19 @@ from cdva.cli.options import JsonOption, SchedulerOption, WorkersOption
 
 
 def index(
-    db: Annotated[Path, typer.Argument(metavar="DB", readable=False, help="A folder of descriptors.")],
+    db: Annotated[
+        Path, typer.Argument(metavar="DB", readable=False, help="A folder of descriptors or of videos.")
+    ],
     json: JsonOption = False,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Index every file again.")] = False,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:
     """Build or refresh a folder's index ahead of a search. Exits with 2 if a descriptor is damaged."""
-    from cdva.library.library import index_folder
-    from cdva.library.workers import open_executor
+    from cdva.library import index_folder
 
-    with open_executor(scheduler, workers) as executor, progress_bar("Indexing") as progress:
-        spread = executor if scheduler or workers != 1 else None
-        summary = index_folder(db, rebuild=rebuild, executor=spread, progress=progress)
+    with progress_bar("Indexing") as progress:
+        summary = index_folder(db, rebuild=rebuild, workers=workers, scheduler=scheduler, progress=progress)
     for fault in summary.faults:
         warn(fault)
     if json:

@@ -42,6 +42,9 @@ ComponentsOption = Annotated[
 WeightsOption = Annotated[
     Path | None, typer.Option("--weights", help="The backbone's weights, in place of a download.")
 ]
+ProgrammeOption = Annotated[
+    int | None, typer.Option("--programme", min=0, metavar="N", help="Which of a transport stream's to read.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 WorkersOption = Annotated[
     int | None, typer.Option("--workers", min=1, help="How many cores to use.  [default: all]")

@@ -28,17 +28,18 @@ def shown(name: str | os.PathLike[str], video: str | os.PathLike[str] | None, in
     return printable(str(path)) + ("" if in_reach else " (out of reach)")
 
 
-def print_matches(query: str, matches: Sequence["Match"]) -> None:
+def print_matches(query: str, matches: Sequence["Match"], is_whole: bool = True) -> None:
     print(printable(query))
     if not any(match.match for match in matches):
-        print("  no match")
+        print("  no match" if is_whole else "  no match in the part that was read")
     if matches:
         print("  score  relation    of query  of reference  reference")
     for match in matches:
         coverage = (
             f"{match.query_coverage:8.0%}  {match.reference_coverage:12.0%}" if match.match else " " * 22
         )
-        print(f"  {match.score:5.3f}  {match.relation:10}  {coverage}  {printable(match.reference)}")
+        reference = shown(match.reference, match.reference_video, match.reference_in_reach)
+        print(f"  {match.score:5.3f}  {match.relation:10}  {coverage}  {reference}")
         for segment in match.segments:
             print(f"         {_segment_line(segment)}")
 

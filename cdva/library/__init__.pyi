@@ -1,3 +1,4 @@
+from .index.summary import index_folder as index_folder
 from .library import Library as Library
-from .library import index_folder as index_folder
-from .library import match as match
+from .one_call import compare as compare
+from .one_call import match as match

@@ -1,33 +1,53 @@
-"""Searching a folder of descriptors."""
+"""Searching a folder of descriptors, or of videos."""
 
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Collection, Generator, Iterable, Iterator
 from concurrent.futures import Executor
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cdva.descriptor import Header
-from cdva.errors import CdvaError, DescriptorError
-from cdva.library.index.snapshot import Snapshot, common_header
+from cdva.errors import (
+    ArgumentError,
+    CdvaError,
+    DescriptorError,
+    Fault,
+    VideoError,
+    describe,
+    require_count,
+    require_path,
+    require_type,
+)
+from cdva.files import AnyPath, identity_of
+from cdva.library.index.snapshot import Snapshot
 from cdva.library.index.update import Contents, read_unindexed, update_index
-from cdva.library.listing import Listing, Location, list_descriptors
-from cdva.library.search.queries import Query, prepare
+from cdva.library.listing import Listing, Location, list_descriptors, list_file
+from cdva.library.search.queries import Query, QueryReader, is_described, video_behind
 from cdva.library.search.rounds import Search
+from cdva.library.search.selection import Selection
 from cdva.library.search.video_cache import whole_video
-from cdva.library.stamp import Stamp
+from cdva.library.sources import Sources, with_sources
+from cdva.library.video_folder import VideoFolder, holds_videos
+from cdva.library.workers import ClusterError, WorkerError, open_executor
 from cdva.library.workers.shards import TaskMapper, overlapped
 from cdva.matching import Match, PreparedVideo, Scoring
 from cdva.matching.compare import require_same_model
 from cdva.matching.paper import DEFAULT_SCORING
 from cdva.progress import Progress
 
-NEAREST_BY_DEFAULT = 10
 # Up to so many files and bytes, comparing with all is as quick as an index, and leaves no state behind.
 TINY_FILES = 16
 TINY_BYTES = 1 << 20
+# Seconds between looks for changes: the shortest, unless looking would take more than this share of the time.
+FOLLOW_SECONDS = (3.0, 60.0)
+FOLLOW_SHARE = 0.02
+# Starting the workers pays from this many descriptors on. A video to encode counts as several.
+QUERIES_WORTH_WORKERS = 40
+QUERIES_PER_VIDEO = 10
 
 
 class Answer(NamedTuple):
@@ -38,36 +58,61 @@ class Answer(NamedTuple):
     error: CdvaError | None = None
 
 
-class IndexSummary(NamedTuple):
-    """What a folder's index holds, and one line for each file that it could not take."""
-
-    videos: int
-    seconds: float
-    index_bytes: int
-    faults: list[str]
+class _Request(NamedTuple):
+    selection: Selection
+    scoring: Scoring
+    exhaustive: bool
+    programme: int | None
+    others_only: bool = False
 
 
 class Library:
-    """A folder of descriptors, or one descriptor. Threads may search it while another refreshes it.
+    """A folder of descriptors or of videos, or one of either. Threads may search while another refreshes.
 
-    `tables` are needed to encode queries for trained ones. `executor` and `progress` serve the first refresh.
+    `tables` are needed to encode videos for trained ones. Large jobs run on `workers` cores, or on a Dask
+    `scheduler`. `sources` is a further folder to look for the videos in. `progress` serves the first refresh.
+
+    `folder` is where the descriptors are. For a library that `holds_videos`, that is in the user's cache.
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: AnyPath,
         tables: Path | None = None,
         *,
-        executor: Executor | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        sources: AnyPath | None = None,
         progress: Progress | None = None,
+        executor: Executor | None = None,
     ) -> None:
-        self.path, self.tables = Path(path), tables
-        self._is_folder = self.path.is_dir()
-        self._folder = Location.of(self.path if self._is_folder else self.path.parent)
+        require_path("path", path)
+        require_type("tables", tables, str | os.PathLike | None, "a path")
+        require_count("workers", workers)
+        self.path, self.tables, self.sources = Path(path), tables and Path(tables), Sources(sources)
+        self.refresh_error: str | None = None
+        self._workers, self._scheduler = workers, scheduler
+        self._root = Location.of(self.path)
+        self._is_folder = os.path.isdir(self.path)
         self._refreshing, self._reporting = threading.Lock(), threading.Lock()
         self._listing: Listing | None = None
-        self._faults: dict[str, str] = {}
-        self.refresh(executor=executor, progress=progress)
+        self._identity: object = None
+        self._faults: dict[Path, Fault] = {}
+        self._videos = VideoFolder(self._root, self.tables) if holds_videos(self._root) else None
+        self.folder = (
+            self._videos.cache if self._videos else self.path if self._is_folder else self.path.parent
+        )
+        self._folder = Location.of(self.folder)
+        self.refresh(progress=progress)
+
+    @property
+    def holds_videos(self) -> bool:
+        return self._videos is not None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The library as the last refresh found it."""
+        return self._snapshot
 
     @property
     def header(self) -> Header | None:
@@ -75,41 +120,63 @@ class Library:
         return self._snapshot.header
 
     @property
-    def faults(self) -> list[str]:
+    def faults(self) -> list[Fault]:
         """One line for each file that was found damaged or unreadable. Each is also logged, once."""
         return sorted(self._faults.values())
 
-    def refresh(self, *, executor: Executor | None = None, progress: Progress | None = None) -> None:
+    def require_descriptors(self) -> None:
+        if not self.header:
+            if self.faults:
+                raise CdvaError(f"{self.path}: holds nothing that can be read")
+            raise CdvaError(f"{self.path}: holds no descriptors or videos; make descriptors with cdva-encode")
+
+    def refresh(self, *, progress: Progress | None = None) -> None:
         """Take in the files that were added, changed or deleted. Mixed models raise `ModelError`."""
         with self._refreshing:
-            listing = self._list()
-            if listing == self._listing:
-                return
-            stamps = listing.stamps
-            is_tiny = len(stamps) <= TINY_FILES and sum(stamp[0] for stamp in stamps.values()) <= TINY_BYTES
-            if is_tiny or not self._is_folder:
-                contents = Contents(faults=dict(listing.faults))
-                read_unindexed(self._folder, stamps, contents)
-            else:
-                contents = update_index(
-                    self._folder, listing, executor=executor, progress=progress, required=False
-                )
-            before = self._listing.stamps if self._listing else {}
-            unchanged = [name for name in self._faults if name in stamps and stamps[name] == before.get(name)]
-            self._report(contents.faults, keep=[*unchanged, *contents.faults])
-            self._snapshot, self._listing = Snapshot(self._folder, contents.entries), listing
+            identity = self._require_present()
+            listing = self._list(progress)
+            known = self._listing or Listing({}, {})
+            if listing != self._listing:
+                contents = self._read(listing, progress)
+                self._snapshot = Snapshot(self._folder, contents.entries)
+                self._listed_faults = self._named(contents.faults)
+            # Damage that a search has found lasts until the file changes.
+            lasting = [
+                fault
+                for fault in self._faults.values()
+                if fault.path.is_relative_to(self.folder)
+                and (name := str(fault.path.relative_to(self.folder))) in listing.stamps
+                and listing.stamps[name] == known.stamps.get(name)
+            ]
+            self._report(
+                [*lasting, *self._listed_faults, *(self._videos.faults if self._videos else ())], False
+            )
+            self._listing, self._identity = listing, identity
+
+    def follow(self) -> float:
+        """Refresh, and return the seconds to wait before doing so again. An error is kept, and not raised."""
+        began, error = time.thread_time(), None
+        try:
+            self.refresh()
+        except (CdvaError, OSError) as fault:
+            if (error := describe(fault)) != self.refresh_error:
+                logging.getLogger("cdva").warning("%s; the library stays as it was", error)
+        self.refresh_error = error
+        shortest, longest = FOLLOW_SECONDS
+        return min(max((time.thread_time() - began) / FOLLOW_SHARE, shortest), longest)
 
     def paths(self) -> list[Path]:
         """Return the paths of the descriptors that are searched, sorted."""
         return list(self._snapshot.paths)
 
-    def video(self, path: str | os.PathLike[str]) -> PreparedVideo:
+    def video(self, path: AnyPath) -> PreparedVideo:
         """Return a whole descriptor, prepared for comparing and named by its path. The latest are kept."""
+        require_path("path", path)
         return whole_video(Location.of(path))
 
     def prepare(self, query: Query) -> PreparedVideo:
         """Read a descriptor, or encode a video or an image as the library's own were."""
-        return prepare(query, str(self.path), self.header, self.tables, TaskMapper())
+        return QueryReader(self.header, self.tables).prepare(query)
 
     def search(
         self,
@@ -117,30 +184,25 @@ class Library:
         *,
         top: int | None = None,
         nearest: bool = False,
+        min_score: float = 0.0,
+        min_seconds: float = 0.0,
         scoring: Scoring = DEFAULT_SCORING,
         exhaustive: bool = False,
+        programme: int | None = None,
     ) -> list[Match]:
         """Return the matches, best first. `nearest` adds the videos that are no match, up to 10 by default.
 
-        `exhaustive` compares the query with all of every descriptor, in place of a shortlist.
+        A match must share `min_seconds` of the query, unless that is a still. `exhaustive` compares the query
+        with all of every descriptor, in place of a shortlist. `programme` chooses among a transport stream's.
         """
-        return self._search(self.prepare(query), top, nearest, scoring, exhaustive, TaskMapper())
-
-    def search_many(
-        self,
-        queries: Iterable[Query],
-        *,
-        top: int | None = None,
-        nearest: bool = False,
-        scoring: Scoring = DEFAULT_SCORING,
-        exhaustive: bool = False,
-        executor: Executor | None = None,
-    ) -> Iterator[list[Match]]:
-        """Yield what `search` returns for each query, in order. The executor's workers share the work."""
-        answers = self.answers(
-            queries, top=top, nearest=nearest, scoring=scoring, exhaustive=exhaustive, executor=executor
+        request = self._request(
+            Selection(top, nearest, min_score, min_seconds), scoring, exhaustive, programme
         )
-        for answer in answers:
+        return self._answer(query, request, TaskMapper()).results
+
+    def search_many(self, queries: Iterable[Query], **options: Any) -> Iterator[list[Match]]:
+        """Yield what `search` returns for each query, in order. The options are those of `answers`."""
+        for answer in self.answers(queries, **options):
             if answer.error:
                 raise answer.error
             yield answer.results
@@ -151,119 +213,146 @@ class Library:
         *,
         top: int | None = None,
         nearest: bool = False,
+        min_score: float = 0.0,
+        min_seconds: float = 0.0,
         scoring: Scoring = DEFAULT_SCORING,
         exhaustive: bool = False,
+        programme: int | None = None,
         executor: Executor | None = None,
         others_only: bool = False,
-    ) -> Iterator[Answer]:
+    ) -> Generator[Answer, None, None]:
         """Like `search_many`, but a bad query gets its error for an answer, and the others go on.
 
-        With `others_only`, a query that is one of `paths()` is not compared with itself.
+        An open `executor` stands in for the library's workers. With `others_only`, a query that is one of
+        `paths()` is not compared with itself.
         """
-        map_tasks = TaskMapper(executor)
-        search = partial(
-            self._search,
-            top=top,
-            nearest=nearest,
-            scoring=scoring,
-            exhaustive=exhaustive,
-            others_only=others_only,
+        if isinstance(queries, str) or not isinstance(queries, Iterable):
+            raise ArgumentError("queries", f"must be a list of queries, not {type(queries).__name__}")
+        request = self._request(
+            Selection(top, nearest, min_score, min_seconds), scoring, exhaustive, programme
         )
+        return self._answers(queries, request._replace(others_only=others_only), executor)
 
-        def answer(query: Query) -> Answer:
-            try:
-                video = prepare(query, str(self.path), self.header, self.tables, map_tasks)
+    def _request(
+        self, selection: Selection, scoring: Scoring, exhaustive: bool, programme: int | None
+    ) -> _Request:
+        require_type("scoring", scoring, Scoring, "a Scoring")
+        if scoring != DEFAULT_SCORING and self.header and not self.header.model.is_paper_profile:
+            raise ArgumentError(("features", "rerank"), "need the nip or the tnip profile")
+        return _Request(selection, scoring, exhaustive, programme)
+
+    def _answers(
+        self, queries: Iterable[Query], request: _Request, executor: Executor | None
+    ) -> Generator[Answer, None, None]:
+        with ExitStack() as stack:
+            if not executor:
+                # Local workers start with their first task, so a small search never pays for them.
+                pool = stack.enter_context(open_executor(self._scheduler, self._workers))
+                executor = pool.worthwhile(bool(self._workers) or _is_large(queries))
+            map_tasks = TaskMapper(executor)
+
+            def answer(query: Query) -> Answer:
                 try:
-                    return Answer(video, search(video, map_tasks=map_tasks))
-                except FileNotFoundError:
-                    # Another writer has merged a part before a worker could map it.
-                    self._listing = None
-                    self.refresh()
-                    return Answer(video, search(video, map_tasks=map_tasks))
-            except CdvaError as error:
-                return Answer(None, [], error)
+                    return self._answer(query, request, map_tasks)
+                except ClusterError:
+                    raise
+                except Exception as error:  # A bug that one query meets must not cost the others.
+                    return Answer(None, [], _naming(query, error))
 
-        return overlapped(answer, queries) if executor else map(answer, queries)
+            yield from overlapped(answer, queries) if executor else map(answer, queries)
 
-    def _search(
-        self,
-        query: PreparedVideo,
-        top: int | None,
-        nearest: bool,
-        scoring: Scoring,
-        exhaustive: bool,
-        map_tasks: TaskMapper,
-        others_only: bool = False,
-    ) -> list[Match]:
+    def _answer(self, query: Query, request: _Request, map_tasks: TaskMapper) -> Answer:
+        video = QueryReader(self.header, self.tables, request.programme).prepare(query, map_tasks)
+        try:
+            results = self._search(video, request, map_tasks)
+        except FileNotFoundError:
+            # Another writer has merged a part before a worker could map it.
+            self._listing = None
+            self.refresh()
+            results = self._search(video, request, map_tasks)
+        if results:
+            source = video_behind(query, self.sources)
+            results = [with_sources(r, source, self.sources.locate(r.reference)) for r in results]
+        return Answer(video, results)
+
+    def _search(self, query: PreparedVideo, request: _Request, map_tasks: TaskMapper) -> list[Match]:
         snapshot = self._snapshot
-        if top is not None and top < 1:
-            raise CdvaError(f"top must be at least 1, not {top}")
         if snapshot.header:
             require_same_model(
                 query.descriptor.header.model, query.name, snapshot.header.model, str(self.path)
             )
-        if scoring != DEFAULT_SCORING and query.descriptor.header.model.profile == "default":
-            raise CdvaError(f"{query.name}: --features and --rerank need the nip or the tnip profile")
-        wanted = (top or NEAREST_BY_DEFAULT) if nearest else 0
-        search = Search(snapshot, query, scoring, map_tasks)
-        if others_only and (own := snapshot.videos_by_path.get(Path(query.name))) is not None:
+        wanted = request.selection.nearest_count
+        search = Search(snapshot, query, request.scoring, map_tasks)
+        if request.others_only and (own := snapshot.videos_by_path.get(Path(query.name))) is not None:
             search.pass_over(own)
-        if exhaustive or wanted >= len(snapshot.names):
+        if request.exhaustive or wanted >= len(snapshot.names):
             search.scan(list(range(len(snapshot.names))))
         else:
             search.scan(snapshot.unindexed)
             if snapshot.shards:
                 search.follow_index(wanted)
-        self._report({snapshot.names[video]: message for video, message in sorted(search.faults.items())})
-        # In the paper's profiles a match may score below a mere look-alike, which must not push it out.
-        results = sorted(search.results.values(), key=lambda result: (not result.match, _rank(result)))
-        return sorted(results[:wanted] if nearest else [r for r in results if r.match][:top], key=_rank)
+        # A search passes over a file that was deleted meanwhile, but all of them gone is no "no match".
+        self._require_present()
+        self._report(
+            self._named({snapshot.names[video]: line for video, line in search.faults.items()}), True
+        )
+        return request.selection.choose(search.results.values(), query)
 
-    def _list(self) -> Listing:
-        if self._is_folder:
-            return list_descriptors(self._folder)
+    def _require_present(self) -> object:
+        """Raise CdvaError if the library was moved away or its disk unmounted, else return its identity."""
         try:
-            return Listing({self.path.name: Stamp.of(self._folder.child(self.path.name).path)}, {})
+            identity = identity_of(self._root.path)
+            was_replaced = self._is_folder and self._identity not in (None, identity)
+            if was_replaced and self._snapshot.names and not os.listdir(self._root.path):
+                raise CdvaError(f"{self.path}: has been replaced by an empty folder; is its disk mounted?")
         except OSError as error:
             raise CdvaError(f"{self.path}: {error.strerror}") from None
+        return identity
 
-    def _report(self, faults: dict[str, str], keep: list[str] | None = None) -> None:
-        """Log the faults that are new. `keep` names the known ones that still hold, if not all do."""
+    def _list(self, progress: Progress | None) -> Listing:
+        if self._videos:
+            return self._videos.update(self._workers, self._scheduler, progress)
+        return list_descriptors(self._root) if self._is_folder else list_file(self._root)
+
+    def _read(self, listing: Listing, progress: Progress | None) -> Contents:
+        stamps = listing.stamps
+        is_tiny = len(stamps) <= TINY_FILES and sum(stamp.size for stamp in stamps.values()) <= TINY_BYTES
+        if is_tiny or not self._is_folder:
+            read_unindexed(self._folder, stamps, contents := Contents(faults=dict(listing.faults)))
+            return contents
+        with open_executor(self._scheduler, self._workers) as pool:
+            return update_index(
+                self._folder, listing, executor=pool.worthwhile(), progress=progress, required=False
+            )
+
+    def _named(self, lines: dict[str, str]) -> list[Fault]:
+        return [Fault(self.folder / name, line) for name, line in sorted(lines.items())]
+
+    def _report(self, faults: list[Fault], adding: bool) -> None:
+        """Log the faults that are new. They are all that hold now, unless they are for `adding`."""
         if faults and not self._is_folder:
-            raise DescriptorError(faults[self.path.name])
+            raise (VideoError if self._videos else DescriptorError)(str(faults[0]))
         with self._reporting:
-            known = self._faults
-            for name, message in faults.items():
-                if known.get(name) != message:
-                    logging.getLogger("cdva").warning("%s", message)
-            self._faults = (
-                known if keep is None else {name: known[name] for name in keep if name in known}
-            ) | faults
+            current = {fault.path: fault for fault in faults}
+            for path, fault in current.items():
+                if self._faults.get(path) != fault:
+                    logging.getLogger("cdva").warning("%s", fault)
+            self._faults = self._faults | current if adding else current
 
 
-def _rank(result: Match) -> tuple[float, str]:
-    return -result.score, result.reference
+def _is_large(queries: Iterable[Query]) -> bool:
+    if not isinstance(queries, Collection):
+        return False
+    paths = [query for query in queries if isinstance(query, str | os.PathLike)]
+    videos = sum(not is_described(path) for path in paths[:QUERIES_WORTH_WORKERS])
+    return len(queries) + videos * (QUERIES_PER_VIDEO - 1) >= QUERIES_WORTH_WORKERS
 
 
-def match(
-    query: Query, library: str | os.PathLike[str], *, top: int | None = None, nearest: bool = False
-) -> list[Match]:
-    """Search a library once. Keep a `Library` to search it often."""
-    return Library(library).search(query, top=top, nearest=nearest)
-
-
-def index_folder(
-    path: str | os.PathLike[str],
-    *,
-    rebuild: bool = False,
-    executor: Executor | None = None,
-    progress: Progress | None = None,
-) -> IndexSummary:
-    """Bring a folder's index up to date, as its first search would. Mixed models raise `ModelError`."""
-    folder = Location.of(Path(path))
-    contents = update_index(folder, executor=executor, progress=progress, rebuild=rebuild)
-    common_header(folder, contents.entries)
-    entries = contents.entries.values()
-    size = sum(part.size for part in {entry.part for entry in entries} if part)
-    seconds = sum(entry.duration_ms for entry in entries) / 1000
-    return IndexSummary(len(entries), seconds, size, sorted(contents.faults.values()))
+def _naming(query: Query, error: Exception) -> CdvaError:
+    """Return the error as a CdvaError that says which query met with it."""
+    if isinstance(error, CdvaError) and not isinstance(error, WorkerError):
+        return error
+    name = os.fspath(query) if isinstance(query, str | os.PathLike) else "the query"
+    named = (type(error) if isinstance(error, CdvaError) else CdvaError)(f"{name}: {describe(error)}")
+    named.__cause__ = error
+    return named

@@ -43,6 +43,13 @@ def list_descriptors(folder: Location) -> Listing:
     return list_files(folder, lambda name: name.endswith(DESCRIPTOR_SUFFIX))
 
 
+def list_file(file: Location) -> Listing:
+    try:
+        return Listing({os.path.basename(file.path): Stamp.of(file.path)}, {})
+    except OSError as error:
+        raise CdvaError(f"{file.name}: {error.strerror}") from None
+
+
 def list_files(folder: Location, wanted: Callable[[str], bool]) -> Listing:
     try:
         found = walk(folder.path, wanted)

@@ -1,15 +1,17 @@
 """From what the user names to the descriptor that each video gets."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from cdva.errors import CdvaError
-from cdva.files import DESCRIPTOR_SUFFIX
+from cdva.files import DESCRIPTOR, DESCRIPTOR_SUFFIX, check_output
 from cdva.video import find_media
 
 STANDARD_INPUT = Path("-")
+_MAX_NAME_BYTES = 255
 
 
 class Layout(NamedTuple):
@@ -30,8 +32,7 @@ def lay_out(inputs: Sequence[Path], output: str | os.PathLike[str]) -> Layout:
     may_be_file = not destination.is_dir() and not os.fspath(output).endswith(("/", os.sep))
     one_file = len(inputs) == 1 and not _is_folder(inputs[0])
     if one_file and may_be_file and (destination.suffix or destination.exists()):
-        if destination.exists() and inputs[0].exists() and destination.samefile(inputs[0]):
-            raise CdvaError(f"{destination}: is the input, so it will not be overwritten")
+        check_output(destination, DESCRIPTOR, inputs)
         return Layout({destination: inputs[0]}, None, [])
     if destination.exists() and not destination.is_dir():
         raise CdvaError(f"{destination}: is a file, but these inputs need a folder")
@@ -44,7 +45,7 @@ def lay_out(inputs: Sequence[Path], output: str | os.PathLike[str]) -> Layout:
         if not found:
             layout.empty_folders.append(path)
         for source, name in found:
-            target = destination / f"{name}{DESCRIPTOR_SUFFIX}"
+            target = destination / descriptor_name(name)
             other = layout.sources.setdefault(target, source)
             if other != source and os.path.realpath(other) != os.path.realpath(source):
                 raise CdvaError(
@@ -52,6 +53,18 @@ def lay_out(inputs: Sequence[Path], output: str | os.PathLike[str]) -> Layout:
                     "encode a folder that holds both, or give them different outputs"
                 )
     return layout
+
+
+def descriptor_name(video: Path | str) -> Path:
+    """Return the path of a video's descriptor, with a name that is neither hidden nor too long."""
+    name = Path(video).name
+    stem = f"_{name}" if name.startswith(".") else name
+    if len(os.fsencode(stem + DESCRIPTOR_SUFFIX)) > _MAX_NAME_BYTES:
+        ending = f"~{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
+        while len(os.fsencode(stem + ending + DESCRIPTOR_SUFFIX)) > _MAX_NAME_BYTES:
+            stem = stem[:-1]
+        stem += ending
+    return Path(video).with_name(stem + DESCRIPTOR_SUFFIX)
 
 
 def _is_folder(path: Path) -> bool:

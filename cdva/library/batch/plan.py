@@ -2,27 +2,65 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from cdva.codec import DescriptorFile
+from cdva.descriptor import Trailer
 from cdva.errors import DescriptorError
-from cdva.library.batch.task import Task, content_digest, is_pipe
+from cdva.library.batch.task import Task, is_pipe
+from cdva.library.file_state import FileState
 from cdva.library.source_record import RecordedSource
-from cdva.library.state import Stamp
+from cdva.library.stamp import Stamp
 from cdva.video import fingerprint
+
+# Ends the recipe of a descriptor that lacks what today's encoder adds, or whose programme is not on record.
+_OUTDATED = " outdated"
+
+
+class Stored(NamedTuple):
+    """A descriptor on disk, with its entry if the record has one for this content."""
+
+    path: Path
+    stamp: Stamp
+    trailer: Trailer
+    recipe: str
+    entry: RecordedSource | None
+
+    @classmethod
+    def at(cls, path: Path, entry: RecordedSource | None) -> Self | None:
+        if not os.path.isfile(path):
+            return None
+        with suppress(OSError, DescriptorError), DescriptorFile(path) as file:
+            source, recipe = file.trailer.source, repr(file.header)
+            if entry and (entry.fingerprint, entry.target_stamp.size) != (source.fingerprint, file.size):
+                entry = None
+            if entry and entry.recipe.startswith(recipe):
+                recipe = entry.recipe
+            if not source.facts or (source.facts.programmes and not entry):
+                recipe = repr(file.header) + _OUTDATED
+            return cls(path, Stamp.of(path), file.trailer, recipe, entry)
+        return None
+
+    @property
+    def needs_checking(self) -> bool:
+        return not (self.entry and self.entry.target_stamp.looks_like(self.stamp))
+
+    @property
+    def is_orphan(self) -> bool:
+        return bool(self.entry and self.entry.source.has_gone())
 
 
 class Reuse(NamedTuple):
-    """The descriptor at `donor` describes the task's source. It is moved if its own source has gone."""
+    """`donor` describes the task's source. It is moved if its own source has gone."""
 
     task: Task
-    stamp: Stamp
-    donor: Path
+    source: FileState
+    donor: Stored
     moves: bool
 
 
@@ -35,110 +73,79 @@ class Plan:
     tasks: list[Task] = field(default_factory=list)
 
 
-class _Donor(NamedTuple):
-    """A descriptor with the wanted recipe. It has an entry only if it is still as recorded."""
-
-    path: Path
-    fingerprint: bytes
-    name: str
-    damaged: bool
-    entry: RecordedSource | None
-
-
 def is_untouched(source: Path, target: Path, entry: RecordedSource | None, recipe: str) -> bool:
     """Tell by `stat` alone that a target is up to date."""
     with suppress(OSError):
         return bool(
             entry
-            and (entry.recipe, entry.source) == (recipe, source.absolute())
-            and (entry.source_stamp, entry.target_stamp) == (Stamp.of(source), Stamp.of(target))
+            and entry.source.opening
+            and (entry.recipe, entry.source.path) == (recipe, source.absolute())
+            and (entry.source.stamp, entry.target_stamp) == (Stamp.of(source), Stamp.of(target))
         )
     return False
 
 
-def make_plan(
-    tasks: Sequence[Task], entries: Mapping[Path, RecordedSource], recipe: str, strays: Iterable[Path]
-) -> Plan:
-    """Sort the tasks by what they need. `strays` are descriptors that no entry lists."""
+def make_plan(tasks: Sequence[Task], entries: Mapping[Path, RecordedSource], recipe: str) -> Plan:
+    """Sort the tasks by what they need."""
     targets = {task.target for task in tasks}
-
-    @cache
-    def donor_at(path: Path) -> _Donor | None:
-        return _read_donor(path, entries.get(path), recipe)
-
+    stored_at = cache(lambda path: Stored.at(path, entries.get(path)))
     holders = defaultdict(list)
     for path, entry in entries.items():
         holders[entry.fingerprint].append(path)
-    for path in sorted({*targets, *strays}):
-        if donor := donor_at(path):
-            holders[donor.fingerprint].append(path)
 
     plan = Plan()
     for task in tasks:
         found = None
-        if holders and not is_pipe(task.source):
+        if (holders or stored_at(task.target)) and not is_pipe(task.source):
             with suppress(OSError):
-                stamp, content = Stamp.of(task.source), fingerprint(task.source)
-                donors = filter(None, map(donor_at, dict.fromkeys([task.target, *holders.get(content, [])])))
-                found = _choose(task, stamp, [donor for donor in donors if donor.fingerprint == content])
+                content = fingerprint(task.source)
+                stored = filter(None, map(stored_at, dict.fromkeys([task.target, *holders.get(content, [])])))
+                found = _choose(task, [s for s in stored if s.trailer.source.fingerprint == content], recipe)
         if not found:
             plan.tasks.append(task)
             continue
-        task = task._replace(check=not found.entry, digest=found.entry.source_digest if found.entry else b"")
-        if found.path != task.target or found.name != task.source.name:
-            moves = found.path not in targets and _has_gone(found.entry)
-            plan.reuses.append(Reuse(task, stamp, found.path, moves))
-        elif found.entry:
-            plan.current[task.target] = found.entry._replace(
-                target_stamp=Stamp.of(task.target), source=task.source.absolute(), source_stamp=stamp
-            )
-        else:
+        donor, source = found
+        moves = donor.path not in targets and donor.is_orphan
+        is_in_place = donor.path == task.target and donor.trailer.source.name == task.source.name
+        if donor.recipe != recipe and not moves:
             plan.tasks.append(task)
+        elif not is_in_place:
+            plan.reuses.append(Reuse(task, source, donor, moves))
+        elif donor.needs_checking:
+            plan.tasks.append(task._replace(described=source))
+        else:
+            plan.current[task.target] = RecordedSource(donor.stamp, recipe, content, source)
     return plan
 
 
-def _read_donor(path: Path, entry: RecordedSource | None, recipe: str) -> _Donor | None:
-    if not os.path.isfile(path):
+def _choose(task: Task, candidates: list[Stored], recipe: str) -> tuple[Stored, FileState] | None:
+    """Of the descriptors that have the source's fingerprint, return the best that was made of its bytes."""
+    if not candidates:
         return None
-    with suppress(OSError, DescriptorError), DescriptorFile(path) as file:
-        source, made_with = file.trailer.source, repr(file.header)
-        if entry and (entry.fingerprint, entry.target_stamp.size) == (source.fingerprint, file.size):
-            made_with = entry.recipe if entry.recipe.startswith(made_with) else made_with
-        else:
-            entry = None
-        if entry and not entry.target_stamp.looks_like(Stamp.of(path)):
-            entry = None
-        if made_with == recipe:
-            return _Donor(path, source.fingerprint, source.name, file.trailer.damaged, entry)
+    now = FileState.glance(task.source)
+    read_whole = cache(now.with_digest)
+    for stored in sorted(
+        candidates, key=lambda s: (s.recipe != recipe, s.path != task.target, not s.is_orphan)
+    ):
+        seen = stored.entry and stored.entry.source
+        if seen and seen.digest:
+            if seen.is_unchanged_in(now):
+                return stored, now._replace(digest=seen.digest)
+            if seen.digest == read_whole().digest:
+                return stored, read_whole()
+        elif _is_likely_of(stored, now, task.target):
+            return stored, read_whole()
     return None
 
 
-def _choose(task: Task, stamp: Stamp, donors: list[_Donor]) -> _Donor | None:
-    """Return the best of the descriptors that have the source's fingerprint: its own, or one to move."""
-    digest = cache(lambda: content_digest(task.source))
-
-    def describes_source(donor: _Donor) -> bool:
-        if not donor.entry:
-            # A download that was unfinished can have the size and the samples of the finished one.
-            return not donor.damaged
-        if donor.entry.source_stamp.looks_like(stamp):
-            return True
-        if donor.entry.source_digest:
-            return donor.entry.source_digest == digest()
-        return not donor.damaged and donor.entry.source != task.source.absolute()
-
-    ranked = sorted(donors, key=lambda donor: (donor.path != task.target, not _has_gone(donor.entry)))
-    # An entry that tells the source from a descriptor's own outweighs the bare fingerprints of others.
-    if any(donor.entry for donor in ranked):
-        ranked = [donor for donor in ranked if donor.entry or donor.path == task.target]
-    return next(filter(describes_source, ranked), None)
-
-
-def _has_gone(entry: RecordedSource | None) -> bool:
-    """Tell a source that is no longer there from one whose disk is unplugged."""
-    if not entry or os.path.lexists(entry.source):
+def _is_likely_of(stored: Stored, now: FileState, target: Path) -> bool:
+    """Without a digest to compare, only the very file that was encoded can keep its descriptor."""
+    # An unfinished download can have the size, the time and the samples of the finished one.
+    if stored.trailer.damaged:
         return False
-    for folder in entry.source.parents:
-        with suppress(OSError):
-            return os.stat(folder).st_dev == entry.source_stamp.device
-    return False
+    if not stored.entry:
+        is_in_place = (stored.path, stored.trailer.source.name) == (target, now.path.name)
+        return is_in_place and now.stamp.modified_ns <= stored.stamp.modified_ns
+    seen = stored.entry.source
+    has_changed_while_read = bool(seen.opening)
+    return not has_changed_while_read and seen.inode == now.inode and seen.stamp.looks_like(now.stamp)

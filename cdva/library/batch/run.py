@@ -3,34 +3,30 @@
 import errno
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from cdva.encoder import Settings
-from cdva.errors import CdvaError, ModelError
-from cdva.files import usable_cores
+from cdva.errors import CdvaError, ModelError, describe, require_path, require_type
+from cdva.files import AnyPath, usable_cores
 from cdva.library.batch.inputs import lay_out
-from cdva.library.batch.plan import Plan, is_untouched, make_plan
-from cdva.library.batch.reuse import carry_out
+from cdva.library.batch.plan import is_untouched
+from cdva.library.batch.targets import Targets
 from cdva.library.batch.task import (
     Done,
     Task,
-    clear_staging,
     is_pipe,
     perform,
     perform_in_worker,
     prepare_machine,
     recipe_of,
 )
-from cdva.library.listing import Location, list_descriptors
-from cdva.library.source_record import Record, RecordedSource
 from cdva.library.workers import ClusterError, WorkerError, Workers, open_executor
 from cdva.progress import Progress
-from cdva.video import fingerprint
 
 HANG_SECONDS = 300.0
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -75,18 +71,26 @@ class Batch:
     progress: Progress = lambda done, total: None
     on_failure: Callable[[Failure], None] = lambda failure: None
 
-    def encode(self, inputs: Iterable[str | os.PathLike[str]], output: str | os.PathLike[str]) -> Summary:
+    def encode(self, inputs: AnyPath | Iterable[AnyPath], output: AnyPath) -> Summary:
         """Encode videos, images, folders or "-" into the folder `output`, or one of them to that file."""
-        paths = [Path(path) for path in inputs]
+        require_type("inputs", inputs, os.PathLike | Iterable, "a path or a list of paths")
+        names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+        for name in names:
+            require_path("inputs", name)
+        require_path("output", output)
+        paths = [Path(name) for name in names]
         layout = lay_out(paths, output)
-        run = _Run(self, layout.folder)
+        run = _Run(self, layout.sources, layout.folder, is_cache=False)
         for folder in layout.empty_folders:
             run.fail(folder, f"{folder}: holds no videos or images")
-        return run.encode(layout.sources, alone=list(layout.sources.values()) == paths[:1])
+        return run.encode(alone=list(layout.sources.values()) == paths[:1])
 
     def encode_to(self, sources: Mapping[Path, Path], folder: Path) -> Summary:
-        """Make each target, which lies under `folder`, the descriptor of the source that it maps to."""
-        return _Run(self, folder).encode(sources, alone=False)
+        """Make each target the descriptor of the source that it maps to, whatever it described before.
+
+        The targets lie under `folder`, which is a cache.
+        """
+        return _Run(self, sources, folder, is_cache=True).encode(alone=len(sources) == 1)
 
 
 class _Meter:
@@ -112,9 +116,12 @@ def _size(source: Path) -> int:
 
 
 class _Run:
-    def __init__(self, batch: Batch, folder: Path | None) -> None:
-        self._batch, self._folder = batch, folder
-        self._record = Record(folder) if folder else None
+    def __init__(
+        self, batch: Batch, sources: Mapping[Path, Path], folder: Path | None, is_cache: bool
+    ) -> None:
+        require_type("settings", batch.settings, Settings, "a Settings")
+        self._batch, self._sources, self._recipe = batch, sources, recipe_of(batch.settings)
+        self._targets = Targets(sources, folder, self._recipe, batch.force, is_cache)
         self._summary = Summary()
         self._workers: Workers | None = None
         self._resources = ExitStack()
@@ -123,46 +130,35 @@ class _Run:
         self._summary.failures.append(failure := Failure(source, message))
         self._batch.on_failure(failure)
 
-    def encode(self, sources: Mapping[Path, Path], alone: bool) -> Summary:
-        batch, summary = self._batch, self._summary
-        recipe = recipe_of(batch.settings)
-        entries = self._entries(sources, alone)
-        tasks = []
-        for target, source in sources.items():
-            if not batch.force and is_untouched(source, target, entries.get(target), recipe):
+    def encode(self, alone: bool) -> Summary:
+        batch, summary, targets = self._batch, self._summary, self._targets
+        entries, tasks = targets.entries(), []
+        for target, source in self._sources.items():
+            if not batch.force and is_untouched(source, target, entries.get(target), self._recipe):
                 summary.current.append(target)
             else:
-                tasks.append(Task(source, target, recipe, recorded=bool(self._record)))
-
-        with self._resources:
-            if tasks and not alone and not batch.scheduler:
-                self._start_workers(len(tasks))  # They import while the plan is made.
-            if tasks and not batch.force:
-                strays = [] if entries or alone else self._descriptors()
-                tasks = self._reuse(make_plan(tasks, entries, recipe, strays))
-            self._perform(tasks, alone and not batch.scheduler)
+                tasks.append(Task(source, target))
+        targets.tidy()
+        if tasks:
+            # The workers are stopped before the folder that they write to is deleted.
+            with targets.staging() as staging, self._resources:
+                if not alone and not batch.scheduler:
+                    self._start_workers(len(tasks))  # They import while the plan is made.
+                if not batch.force:
+                    current, reused, tasks = targets.reuse(tasks, staging)
+                    summary.current += current
+                    summary.reused += reused
+                self._perform(list(self._allowed(tasks)), staging, alone and not batch.scheduler)
         for outcomes in summary.encoded, summary.current, summary.reused, summary.left:
             outcomes.sort()
         summary.failures.sort()
         return summary
 
-    def _entries(self, sources: Mapping[Path, Path], alone: bool) -> dict[Path, RecordedSource]:
-        if not self._record:
-            return {}
-        if not alone:
-            return self._record.entries()
-        # Adding one video should not cost more in a large library.
-        [(target, source)] = sources.items()
-        entries = self._record.entries_at(target)
-        if not is_pipe(source):
-            with suppress(OSError):
-                entries |= self._record.entries_with(fingerprint(source))
-        return entries
-
-    def _descriptors(self) -> list[Path]:
-        if not self._folder or not self._folder.is_dir():
-            return []
-        return [self._folder / name for name in list_descriptors(Location.of(self._folder)).stamps]
+    def _allowed(self, tasks: list[Task]) -> Iterator[Task]:
+        for task in tasks:
+            with self._failing_alone(task):
+                self._targets.check(task)
+                yield task
 
     def _start_workers(self, task_count: int) -> Workers:
         if not self._workers:
@@ -176,49 +172,31 @@ class _Run:
     def _cores(self) -> int:
         return usable_cores() if self._batch.workers is None else self._batch.workers
 
-    def _reuse(self, plan: Plan) -> list[Task]:
-        """Take the descriptors that exist, and return the tasks that remain."""
-        self._summary.current += plan.current
-        entries, removed = dict(plan.current), []
-        for reuse, entry in carry_out(plan.reuses, self._folder):
-            if not entry:
-                plan.tasks.append(reuse.task._replace(check=False))
-                continue
-            entries[reuse.task.target] = entry
-            self._summary.reused.append(reuse.task.target)
-            if not os.path.exists(reuse.donor):
-                removed.append(reuse.donor)
-        self._remember(entries, removed)
-        return plan.tasks
-
-    def _remember(self, entries: Mapping[Path, RecordedSource], removed: Sequence[Path] = ()) -> None:
-        if self._record:
-            self._record.update(entries, removed)
-
-    def _perform(self, tasks: list[Task], in_process: bool) -> None:
+    def _perform(self, tasks: list[Task], staging: Path, in_process: bool) -> None:
         meter = _Meter(tasks, self._batch.progress)
         # Largest first, so that no long video is left to run alone at the end.
         unfinished = dict.fromkeys(sorted(tasks, key=meter.sizes.__getitem__, reverse=True))
         here = {task for task in tasks if in_process or is_pipe(task.source)}
-        try:
-            for task, result in self._results(list(unfinished), here, meter):
-                del unfinished[task]
-                self._settle(task, result)
-                meter.update(task, 1)
-                if self._summary.disk_full:
-                    self._summary.left += [task.source for task in unfinished]
-                    break
-        finally:
-            self._resources.close()
-            for task in unfinished:
-                clear_staging(task.target)
+        for task, result in self._results(list(unfinished), staging, here, meter):
+            del unfinished[task]
+            with self._failing_alone(task):
+                done = result()
+                self._targets.commit(task, done)
+                (self._summary.encoded if done.staged else self._summary.current).append(task.target)
+            meter.update(task, 1)
+            if self._summary.disk_full:
+                self._summary.left += [task.source for task in unfinished]
+                break
 
     def _results(
-        self, tasks: list[Task], here: set[Task], meter: _Meter
+        self, tasks: list[Task], staging: Path, here: set[Task], meter: _Meter
     ) -> Iterable[tuple[Task, Callable[[], Done]]]:
         batch = self._batch
         for task in filter(here.__contains__, tasks):
-            yield task, partial(perform, task, batch.settings, batch.workers, partial(meter.update, task))
+            yield (
+                task,
+                partial(perform, task, staging, batch.settings, batch.workers, partial(meter.update, task)),
+            )
         if not (tasks := [task for task in tasks if task not in here]):
             return
         settings, threads = batch.settings, max(self._cores() // len(tasks), 1)
@@ -226,32 +204,26 @@ class _Run:
             # The cluster's working folders are not ours.
             paths = {name: path.absolute() for name, path in vars(settings).items() if isinstance(path, Path)}
             settings, threads = replace(settings, **paths), 1  # type: ignore[arg-type]
-        elif not all(task.check for task in tasks):
+        elif not all(task.described for task in tasks):
             prepare_machine(settings)  # A worker would announce its download only once its file is done.
         sent = {_absolute(task) if batch.scheduler else task: task for task in tasks}
-        function = partial(perform_in_worker, settings=settings, threads=threads)
+        function = partial(perform_in_worker, staging=staging, settings=settings, threads=threads)
         for task, future in self._start_workers(len(tasks)).run_each(function, sent, meter.update):
             yield sent[task], future.result
 
-    def _settle(self, task: Task, result: Callable[[], Done]) -> None:
+    @contextmanager
+    def _failing_alone(self, task: Task) -> Iterator[None]:
+        """A fault or a bug that one file meets must not cost the rest of the night's run."""
         try:
-            done = result()
+            yield
         except (ModelError, ClusterError):
             raise
-        except WorkerError as error:
-            clear_staging(task.target)
-            self.fail(task.source, f"{task.source}: {error}")
-        except CdvaError as error:
-            self.fail(task.source, str(error))
         except OSError as error:
             self.fail(task.source, f"{task.target}: {error.strerror or error}")
             self._summary.disk_full = error.errno in _DISK_FULL
-        except Exception as error:  # A bug that one file meets must not cost the rest of the night's run.
-            self.fail(task.source, f"{task.source}: unexpected {type(error).__name__}: {error}")
-        else:
-            getattr(self._summary, done.outcome).append(task.target)
-            if done.entry:
-                self._remember({task.target: done.entry})
+        except Exception as error:
+            names_the_file = isinstance(error, CdvaError) and not isinstance(error, WorkerError)
+            self.fail(task.source, str(error) if names_the_file else f"{task.source}: {describe(error)}")
 
 
 def _absolute(task: Task) -> Task:

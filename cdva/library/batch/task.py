@@ -1,9 +1,8 @@
 """One file of a batch: the part that runs in a worker."""
 
 import hashlib
+import logging
 import os
-import secrets
-import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -11,135 +10,81 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from cdva.codec import DescriptorFile
 from cdva.encoder import Settings, encode, encode_file
-from cdva.encoder.files import is_replaceable
 from cdva.encoder.profile import StrideRule
-from cdva.errors import CdvaError, DescriptorError
+from cdva.errors import DescriptorError
 from cdva.files import cache_folder
 from cdva.library.batch.inputs import STANDARD_INPUT
-from cdva.library.source_record import RecordedSource
-from cdva.library.state import Stamp
+from cdva.library.file_state import FileState
+from cdva.library.stamp import Stamp
 from cdva.library.workers import heartbeat
-
-# Up to this size a source is still in the page cache after decoding, so its digest costs no second read.
-DIGEST_LIMIT = 1 << 30
 
 
 class Task(NamedTuple):
-    """Encode `source`, unless `check` is set and the target decodes.
-
-    The entry of a task that is `recorded` has the digest of its source. `digest` is that, if already known.
-    """
+    """Encode `source` for `target`. If it is `described` there already, check that the target decodes."""
 
     source: Path
     target: Path
-    recipe: str
-    check: bool = False
-    recorded: bool = True
-    digest: bytes = b""
+    described: FileState | None = None
 
 
 class Done(NamedTuple):
-    """A pipe has no entry."""
+    """The source as it was read, unless it is a pipe, and either a new descriptor or the old one's stamp."""
 
-    outcome: Literal["encoded", "current"]
-    entry: RecordedSource | None
+    source: FileState | None
+    staged: Path | None = None
+    checked: Stamp | None = None
 
 
 def recipe_of(settings: Settings) -> str:
-    """Name what decides a descriptor's bytes: its header, and the sampling, which no header holds."""
+    """Name what decides a descriptor's bytes: its header, and the choices that no header holds."""
     rule = settings.point().keyframes
-    return repr(settings.header()) + (repr(rule) if isinstance(rule, StrideRule) else "")
-
-
-def content_digest(source: Path) -> bytes:
-    """Return a digest of every byte, to notice an edit that the fingerprint's samples miss."""
-    with open(source, "rb") as file:
-        if os.fstat(file.fileno()).st_size > DIGEST_LIMIT:
-            return b""
-        return hashlib.file_digest(file, "sha256").digest()
+    sampling = repr(rule) if isinstance(rule, StrideRule) else ""
+    programme = "" if settings.programme is None else f" programme={settings.programme}"
+    return repr(settings.header()) + sampling + programme
 
 
 def is_pipe(source: Path) -> bool:
     return source == STANDARD_INPUT or (os.path.exists(source) and not os.path.isfile(source))
 
 
-def perform(task: Task, settings: Settings, threads: int | None, progress: Callable[[float], None]) -> Done:
-    """Bring one descriptor up to date. `progress` is called with the share that is done."""
-    stamp = None
+def perform(
+    task: Task, staging: Path, settings: Settings, threads: int | None, progress: Callable[[float], None]
+) -> Done:
+    """Write the descriptor into the folder `staging`. `progress` is called with the share that is done."""
+    if task.described:
+        with suppress(OSError):
+            stamp = Stamp.of(task.target)
+            if _decodes(task.target, progress):
+                return Done(task.described, checked=stamp)
+    source = None
     if not is_pipe(task.source):
         with suppress(OSError):  # Opening the video words the fault better.
-            stamp = Stamp.of(task.source)
-    current = task.check and _decodes(task.target, progress)
-    if current:
-        clear_staging(task.target)
-    else:
-        with staged(task.target) as path:
-            encode_file(
-                sys.stdin.buffer if task.source == STANDARD_INPUT else task.source,
-                path,
-                settings,
-                threads=threads,
-                progress=lambda done, total: progress(min(done / total, 1) if total else 0),
-            )
-    entry = None
-    if stamp and task.recorded:
+            source = FileState.glance(task.source)
+    # A cluster may run a task twice.
+    staged = staging / os.urandom(8).hex()
+    encode_file(
+        sys.stdin.buffer if task.source == STANDARD_INPUT else task.source,
+        staged,
+        settings,
+        threads=threads,
+        progress=lambda done, total: progress(min(done / total, 1) if total else 0),
+    )
+    if source:
         with suppress(OSError):
-            entry = entry_for(task, stamp, (current and task.digest) or content_digest(task.source))
-    return Done("current" if current else "encoded", entry)
+            source = source.with_digest(lambda: progress(1))
+        if not source.digest:
+            logging.getLogger("cdva").warning("%s: changed meanwhile, so encode it again", task.source)
+    return Done(source, staged)
 
 
-def perform_in_worker(task: Task, settings: Settings, threads: int) -> Done:
-    if not task.check:
+def perform_in_worker(task: Task, staging: Path, settings: Settings, threads: int) -> Done:
+    if not task.described:
         prepare_machine(settings)
-    return perform(task, settings, threads, heartbeat)
-
-
-def entry_for(task: Task, stamp: Stamp, digest: bytes) -> RecordedSource:
-    """Describe the target as it is now, and the source as it was at `stamp`."""
-    target_stamp = Stamp.of(task.target)
-    with DescriptorFile(task.target) as file:
-        fingerprint = file.trailer.source.fingerprint
-    return RecordedSource(target_stamp, task.recipe, fingerprint, task.source.absolute(), stamp, digest)
-
-
-@contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield a path whose file then takes the place of `target`.
-
-    It lies in a folder named after the target, so what a killed run leaves is cleared by the next.
-    """
-    if os.path.exists(target) and not is_replaceable(target):
-        raise CdvaError(f"{target}: exists and is not a descriptor, so it will not be overwritten")
-    folder = _staging_folder(target)
-    before = _stamp_or_none(target)
-    path = folder / secrets.token_hex(8)
-    try:
-        yield path
-        os.replace(path, target)
-    except FileNotFoundError:
-        # Another run finished this target first, and cleared the folder.
-        if _stamp_or_none(target) in (None, before):
-            raise
-    finally:
-        clear_staging(target)
-
-
-def clear_staging(target: Path) -> None:
-    shutil.rmtree(_staging_folder(target), ignore_errors=True)
-
-
-def _staging_folder(target: Path) -> Path:
-    return target.with_name(f".cdva-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}.encoding")
-
-
-def _stamp_or_none(path: Path) -> Stamp | None:
-    with suppress(FileNotFoundError):
-        return Stamp.of(path)
-    return None
+    return perform(task, staging, settings, threads, heartbeat)
 
 
 def _decodes(target: Path, progress: Callable[[float], None]) -> bool:

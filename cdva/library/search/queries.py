@@ -2,64 +2,106 @@
 
 import io
 import os
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from cdva.codec import loads
 from cdva.codec.metadata import MAGIC
 from cdva.descriptor import Descriptor, Header
-from cdva.errors import CdvaError
-from cdva.files import DESCRIPTOR_SUFFIX
-from cdva.library.listing import Location, list_descriptors
+from cdva.errors import ArgumentError, CdvaError
+from cdva.files import DESCRIPTOR_SUFFIX, AnyPath
+from cdva.library.listing import Location, list_files
+from cdva.library.sources import SourceFile, Sources, is_descriptor
 from cdva.library.workers.shards import TaskMapper
 from cdva.matching import PreparedVideo
-from cdva.video import find_media
+from cdva.video import is_media_name
 
-Query = str | os.PathLike[str] | BinaryIO | Descriptor | PreparedVideo
+Query = AnyPath | BinaryIO | Descriptor | PreparedVideo
 
 
 def queries_in(folder: Path) -> list[Path]:
-    """List a folder's descriptors, videos and images, sorted."""
-    stamps, faults = list_descriptors(Location.of(folder))
-    unreadable = [name for name in faults if name.endswith(DESCRIPTOR_SUFFIX)]
-    if found := sorted([*(folder / name for name in [*stamps, *unreadable]), *find_media(folder)]):
+    """List a folder's descriptors, videos and images, sorted. What cannot be read will fail as a query."""
+    stamps, faults = list_files(
+        Location.of(folder), lambda name: name.endswith(DESCRIPTOR_SUFFIX) or is_media_name(name)
+    )
+    if found := sorted(folder / name for name in [*stamps, *faults]):
         return found
     raise CdvaError(f"{folder}: holds no descriptors, videos or images")
 
 
-def is_descriptor(path: str | os.PathLike[str]) -> bool:
-    """Tell by the suffix or, for a file that can be read twice, by the first bytes."""
-    if os.fspath(path).lower().endswith(DESCRIPTOR_SUFFIX):
+def require_query(argument: str, query: object) -> None:
+    is_binary_file = hasattr(query, "read") and not isinstance(query, io.TextIOBase)
+    if not (is_binary_file or isinstance(query, str | os.PathLike | Descriptor | PreparedVideo)):
+        expected = "a path, a binary file or a Descriptor (cdva.encode makes one of frames)"
+        raise ArgumentError(argument, f"must be {expected}, not {type(query).__name__}")
+
+
+def is_described(query: Query) -> bool:
+    """Tell a query that needs no encoding."""
+    if isinstance(query, Descriptor | PreparedVideo):
         return True
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
-    with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+    return is_descriptor(query) if isinstance(query, str | os.PathLike) else _starts_as_descriptor(query)
 
 
-def prepare(
-    query: Query, library: str, header: Header | None, tables: Path | None, map_tasks: TaskMapper
-) -> PreparedVideo:
-    """Read a descriptor, or encode a video or an image to suit the library that has this header."""
-    if isinstance(query, PreparedVideo):
-        return query
-    if isinstance(query, Descriptor):
-        return PreparedVideo(query)
-    encode = partial(_encode, library, header, tables and Path(tables).absolute())
-    if not isinstance(query, str | os.PathLike):
-        return PreparedVideo(
-            loads(query.read(), "the query") if _starts_as_descriptor(query) else encode(query)
+def video_behind(query: Query, sources: Sources) -> SourceFile:
+    return sources.behind(query) if isinstance(query, str | os.PathLike) else SourceFile()
+
+
+def warnings_for(descriptor: Descriptor, name: str, programme: int | None = None) -> list[str]:
+    """Return a line for each part of a query that a search did not see. `programme` is the user's choice."""
+    trailer, facts, lines = descriptor.trailer, descriptor.trailer.source.facts, []
+    if trailer.damaged:
+        seconds = sum(end - start for start, end in trailer.spans_ms) / 1000
+        lines.append(f"{name}: damaged or cut off, so only {seconds:.1f} s of it were searched")
+    if facts and facts.programmes and programme != facts.programme:
+        others = ", ".join(str(number) for number in facts.programmes if number != facts.programme)
+        lines.append(f"{name}: only programme {facts.programme} was searched, and not {others}")
+    return lines
+
+
+@dataclass(frozen=True)
+class QueryReader:
+    """Reads descriptors, and encodes videos and images to suit those with this header, if there is one."""
+
+    header: Header | None
+    tables: Path | None = None
+    programme: int | None = None
+
+    def prepare(self, query: Query, map_tasks: TaskMapper | None = None) -> PreparedVideo:
+        require_query("query", query)
+        if isinstance(query, PreparedVideo):
+            return query
+        if isinstance(query, Descriptor):
+            return PreparedVideo(query)
+        if not isinstance(query, str | os.PathLike):
+            return PreparedVideo(
+                loads(query.read(), "the query") if is_described(query) else self._encode(query)
+            )
+        location = Location.of(query)
+        if is_descriptor(query):
+            with location.open() as file:
+                return PreparedVideo(file.descriptor(), location.name)
+        # A worker cannot open this process's pipes.
+        if (
+            map_tasks
+            and map_tasks.has_workers
+            and os.path.isfile(query)
+            and not location.path.startswith("/dev/")
+        ):
+            anywhere = replace(self, tables=self.tables and Path(self.tables).absolute())
+            return PreparedVideo(map_tasks(anywhere._encode, [location.path], 1)[0], location.name)
+        return PreparedVideo(self._encode(query), location.name)
+
+    def _encode(self, source: AnyPath | BinaryIO) -> Descriptor:
+        from cdva.encoder import Settings, encode
+
+        settings = (
+            Settings.for_header(self.header, self.tables) if self.header else Settings(tables=self.tables)
         )
-    location = Location.of(query)
-    if is_descriptor(query):
-        with location.open() as file:
-            return PreparedVideo(file.descriptor(), location.name)
-    # A worker cannot open this process's pipes.
-    on_worker = map_tasks.has_workers and os.path.isfile(query) and not location.path.startswith("/dev/")
-    return PreparedVideo(
-        map_tasks(encode, [location.path], 1)[0] if on_worker else encode(query), location.name
-    )
+        return encode(
+            source, settings if self.programme is None else replace(settings, programme=self.programme)
+        )
 
 
 def _starts_as_descriptor(file: BinaryIO) -> bool:
@@ -70,14 +112,3 @@ def _starts_as_descriptor(file: BinaryIO) -> bool:
     start = file.read(len(MAGIC))
     file.seek(-len(start), os.SEEK_CUR)
     return start == MAGIC
-
-
-def _encode(
-    library: str, header: Header | None, tables: Path | None, source: str | os.PathLike[str] | BinaryIO
-) -> Descriptor:
-    if not header:
-        raise CdvaError(f"{library}: holds no descriptors; make them with cdva-encode")
-
-    from cdva.encoder import Settings, encode
-
-    return encode(source, Settings.for_header(header, tables))

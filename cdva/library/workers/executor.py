@@ -14,7 +14,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from cdva.errors import CdvaError
+from cdva.errors import require_count, require_type
 from cdva.files import usable_cores
 from cdva.library.workers.child import Outcome, heartbeat
 from cdva.library.workers.process import ClusterError, Processes, Watcher, WorkerError
@@ -40,7 +40,18 @@ class Workers(Executor):
         self._threads = ThreadPoolExecutor(count)
 
     def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        return self._threads.submit(self._run, partial(function, *args, **kwargs), None)
+        return self.submit_watched(partial(function, *args, **kwargs), None)
+
+    def submit_watched(self, call: Callable[[], Result], watch: Watcher | None) -> Future[Result]:
+        """Call `watch` with the share done, at least twice a second while a local worker runs the task.
+
+        An exception that it raises stops the worker, and becomes the task's.
+        """
+        return self._threads.submit(self._run, call, watch)
+
+    def worthwhile(self, is_large: bool = True) -> "Workers | None":
+        """Return the executor, or None if the job is done sooner in this process than local workers start."""
+        return self if not isinstance(self._backend, Processes) or (is_large and self.count > 1) else None
 
     def run_each(
         self,
@@ -50,16 +61,14 @@ class Workers(Executor):
     ) -> Iterator[tuple[Item, Future[Result]]]:
         """Start `function` on the items in order, and yield each with its future as it finishes.
 
-        `watch` is called, from other threads, with the share done that a local task's heartbeats give.
+        `watch` is called as in `submit_watched`, with the item first.
         """
         waiting = iter(items)
         running: dict[Future[Result], Item] = {}
         finished: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
         while True:
             for item in islice(waiting, 2 * self.count - len(running)):
-                future = self._threads.submit(
-                    self._run, partial(function, item), watch and partial(watch, item)
-                )
+                future = self.submit_watched(partial(function, item), watch and partial(watch, item))
                 running[future] = item
                 future.add_done_callback(finished.put)
             if not running:
@@ -93,8 +102,8 @@ def open_executor(
     `heartbeat` for `patience` seconds is stopped. Local workers start with their first task, or at once
     if there are modules to `preload`, and die with this process. Leaving the block abandons unfinished tasks.
     """
-    if workers is not None and workers < 1:
-        raise CdvaError(f"the number of workers must be at least 1, not {workers}")
+    require_count("workers", workers)
+    require_type("scheduler", scheduler, str | None, "an address")
     backend: Processes | Cluster
     if scheduler:
         from cdva.library.workers import cluster as workers_cluster

@@ -69,20 +69,20 @@ class _Process:
         with suppress(OSError, ValueError):  # A dead child is reported below.
             send(cast(BinaryIO, self.child.stdin), task)
         # Counted in ticks, so that time spent suspended is not taken for a hang.
-        silence = -_START_SECONDS
+        silence, share = -_START_SECONDS, 0.0
         while silence < patience:
             try:
                 message = self._messages.get(timeout=_TICK_SECONDS)
             except queue.Empty:
                 silence += _TICK_SECONDS
-                continue
-            if message is None:
-                raise WorkerError(_cause_of_death(self.child.wait()))
-            if not message.startswith(HEARTBEAT):
-                return message
+            else:
+                if message is None:
+                    raise WorkerError(_cause_of_death(self.child.wait()))
+                if not message.startswith(HEARTBEAT):
+                    return message
+                silence, share = 0.0, float(message.removeprefix(HEARTBEAT))
             if watch:
-                watch(float(message.removeprefix(HEARTBEAT)))
-            silence = 0.0
+                watch(share)
         raise WorkerError(f"the worker made no progress for {patience:g} s, and was stopped")
 
     def stop(self) -> None:
@@ -114,10 +114,12 @@ class Processes:
         process = self._take()
         try:
             outcome = process.perform(task, patience, watch)
-        except WorkerError as error:
+        except Exception as error:
             process.stop()
             with self._lock:
                 self._all.discard(process)
+            if not isinstance(error, WorkerError):
+                raise
             return pickle.dumps(Outcome(None, error, []))
         with self._lock:
             self._idle.append(process)

@@ -19,6 +19,7 @@ from cdva.errors import CdvaError, ModelError
 from cdva.library.batch import run as batch_module
 from cdva.library.batch import task as batch_task
 from cdva.library.batch.run import Batch
+from cdva.library.batch.targets import Targets
 from cdva.library.source_record import Record
 from cdva.library.sources import source_path
 from cdva.video import fingerprint
@@ -79,7 +80,7 @@ def test_the_sampling_is_part_of_the_settings_though_no_header_holds_it():
 
 def test_a_second_run_opens_no_file_and_starts_no_worker(library, monkeypatch):
     monkeypatch.delattr(batch_module, "open_executor")
-    monkeypatch.delattr(batch_module, "make_plan")
+    monkeypatch.delattr(Targets, "reuse")
     assert counts(BATCH.encode(["in"], "db")) == (0, 3, 0, 0)
 
 
@@ -145,7 +146,7 @@ def test_a_renamed_folder_with_a_new_twin_keeps_every_descriptor(library):
 def test_descriptors_of_deleted_videos_and_of_unplugged_disks_stay(library):
     record, target = Record(Path("db")), Path("db/a.mp4.cdva")
     entry = record.entries()[target]
-    record.update({target: entry._replace(source_stamp=entry.source_stamp._replace(device=-1))})
+    record.update({target: entry._replace(source=entry.source._replace(disk="/unplugged"))})
     os.rename("in/a.mp4", "in/c.mp4")
     os.remove("in/b.mp4")
     assert counts(BATCH.encode(["in"], "db")) == (0, 1, 1, 0)
@@ -153,11 +154,11 @@ def test_descriptors_of_deleted_videos_and_of_unplugged_disks_stay(library):
     assert source_path("db/b.mp4.cdva") is None
 
 
-def test_a_damaged_record_costs_no_encoding(library):
+def test_a_damaged_record_costs_no_encoding_of_what_stayed_in_place(library):
     for path in Path("db/.cdva-state").iterdir():
         path.write_bytes(b"rubbish" * 999)
     os.rename("in/a.mp4", "in/c.mp4")
-    assert counts(BATCH.encode(["in"], "db")) == (0, 2, 1, 0)
+    assert counts(BATCH.encode(["in"], "db")) == (1, 2, 0, 0)
     assert len(Record(Path("db")).entries()) == 3
 
 
@@ -188,7 +189,7 @@ def test_a_worker_that_dies_in_the_decoder_costs_one_file(first, tmp_path):
     once = threading.Lock()
 
     def kill_the_worker(done, total):
-        if list(tmp_path.glob("*.encoding")) and once.acquire(blocking=False):
+        if list(tmp_path.glob("*.encoding/*.partial")) and once.acquire(blocking=False):
             [worker] = [
                 child for child in psutil.Process().children() if "workers.child" in str(child.cmdline())
             ]

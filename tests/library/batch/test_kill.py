@@ -64,7 +64,7 @@ def test_ctrl_c_leaves_no_traceback_and_only_whole_descriptors(videos, complete,
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs inherit "ignore".
 
     with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed_interrupts) as process:
-        while process.poll() is None and not list(tmp_path.glob("*.encoding")):
+        while process.poll() is None and not list(tmp_path.glob("*.encoding/*.partial")):
             time.sleep(0.005)
         process.send_signal(signal.SIGINT)
         assert b"Traceback" not in process.communicate()[1]

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -99,8 +98,7 @@ def test_results_do_not_depend_on_how_the_index_grew(db, tmp_path, monkeypatch):
     monkeypatch.setattr(indexing, "BATCH_BYTES", 1)
     monkeypatch.setattr(indexing, "BATCHES_BETWEEN_MERGES", 3)
     monkeypatch.setattr(indexing, "MAX_PART_POSTINGS", 500)
-    with ThreadPoolExecutor(2) as executor:
-        index_folder(db, rebuild=True, executor=executor)
+    index_folder(db, rebuild=True, workers=2)
     assert len(list(db.rglob("*.part"))) > 4
     assert list(Library(db).search_many(queries, nearest=True)) == expected
 
@@ -126,7 +124,7 @@ def test_deleted_videos_give_their_room_back(db):
     assert len(list(db.rglob("*.part"))) == 1
 
 
-@pytest.mark.parametrize("pattern", ["*.part", "catalogue.sqlite", "lock.sqlite"])
+@pytest.mark.parametrize("pattern", ["*.part", "catalogue.sqlite", "lock"])
 @pytest.mark.parametrize("accident", ["deleted", "cut", "overwritten"])
 def test_a_damaged_index_is_made_again(db, tmp_path, pattern, accident):
     index_folder(db)
