@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from cdva.errors import CdvaError
-from cdva.files import atomic_write
+from cdva.files import CSV, FileKind, write_output
 
 _DELIMITERS = ",;\t"
 _HEADER_SEARCH_ROWS = 50
@@ -197,7 +197,9 @@ def read_headless_rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
         yield row
 
 
-def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+def write_rows(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]], kind: FileKind = CSV
+) -> None:
     """Write a CSV file. Text that a spreadsheet would run gets an apostrophe, which `Row.text` takes off."""
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
@@ -205,5 +207,5 @@ def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | 
         writer.writerow(
             f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row
         )
-    with atomic_write(path) as file:
+    with write_output(path, kind) as file:
         file.write(buffer.getvalue().encode(errors="backslashreplace"))

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cdva.cli.console import print_json, printable, progress_bar, warn
+from cdva.cli.console import prepare_outputs, print_json, printable, progress_bar, warn
 from cdva.cli.options import DeviceOption
-from cdva.errors import CdvaError
 from cdva.extras import require_research
 
 
@@ -50,7 +49,7 @@ def characterize(
     require_research("characterization")
     from cdva.analysis.characterization import study, tables
     from cdva.analysis.characterization.features import DEFAULT_FEATURE
-    from cdva.analysis.characterization.report import write_report
+    from cdva.analysis.characterization.report import FILE_KINDS, write_report
 
     options = study.Options(
         features or [DEFAULT_FEATURE],
@@ -64,8 +63,7 @@ def characterize(
         videos,
         device,
     )
-    if output.exists() and not output.is_dir():
-        raise CdvaError(f"{output}: the output must be a folder")
+    prepare_outputs([(output / name, kind) for name, kind in FILE_KINDS.items()], [source])
     with progress_bar("characterizing") as progress:
         result = study.characterize(source, options, progress)
     for note in result.notes:

@@ -7,8 +7,16 @@ from typing import Annotated
 
 import typer
 
-from cdva.cli.console import print_json, progress_bar, warn
-from cdva.cli.options import BackboneOption, DeviceOption, OperatingPointOption, ProfileOption, TablesOption
+from cdva.cli.console import prepare_outputs, print_json, progress_bar, warn
+from cdva.cli.options import (
+    BackboneOption,
+    DeviceOption,
+    OperatingPointOption,
+    ProfileOption,
+    SchedulerOption,
+    TablesOption,
+    WorkersOption,
+)
 from cdva.errors import CdvaError
 
 
@@ -33,16 +41,18 @@ def evaluate(
     backbone: BackboneOption = None,
     tables: TablesOption = None,
     device: DeviceOption = "cpu",
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a result file, or a folder of videos, on a public benchmark."""
     from cdva.analysis.evaluation import open_benchmark, read_results
 
-    if export and export.is_dir():
-        raise CdvaError(f"{export}: is a folder; --export takes the name of a file")
-    if export and export.resolve() in (truth.resolve(), results and results.resolve()):
-        raise CdvaError(f"{export}: is an input, so it will not be overwritten")
     benchmark = open_benchmark(name, truth, subset)
+    if export:
+        prepare_outputs(
+            [(export, benchmark.export_kind(export))], [*benchmark.files, *filter(None, [results])]
+        )
     if results and not videos:
         found = read_results(benchmark, results)
         report = benchmark.score(found)
@@ -52,7 +62,9 @@ def evaluate(
 
         settings = Settings(profile, operating_point, backbone, tables, device)
         with _bar_for_each_stage() as progress:
-            found, report = evaluate_videos(benchmark, videos, settings, work, progress)
+            found, report = evaluate_videos(
+                benchmark, videos, settings, work, progress, workers=workers, scheduler=scheduler
+            )
     else:
         raise CdvaError("give either --results FILE or --videos FOLDER")
 

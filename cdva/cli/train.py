@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from cdva.cli.console import progress_bar
+from cdva.cli.console import prepare_outputs, progress_bar
 from cdva.cli.options import BackboneOption, DeviceOption, ProfileOption, WeightsOption
+from cdva.files import JSON
 
 
 def train(
@@ -23,8 +24,10 @@ def train(
 ) -> None:
     """Fit the tables to your own footage, for use with --tables."""
     from cdva.encoder import Settings, training
+    from cdva.features.tables import SIFT_FILE
     from cdva.video import find_media
 
+    prepare_outputs([((output / SIFT_FILE).with_suffix(".json"), JSON)])
     sources = [source for path in inputs for source in (find_media(path) if path.is_dir() else [path])]
     with progress_bar("Reading") as progress:
         settings = Settings(profile, backbone=backbone, device=device, weights=weights)

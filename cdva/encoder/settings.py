@@ -8,7 +8,7 @@ from cdva.descriptor import Header, Model
 from cdva.encoder.default_profile import DEFAULT
 from cdva.encoder.paper_profiles import NIP, TNIP
 from cdva.encoder.profile import OperatingPoint, Profile, StrideRule
-from cdva.errors import CdvaError, ModelError
+from cdva.errors import ArgumentError, ModelError, require_path, require_type
 from cdva.features.clip_backbones import clip_backbone
 from cdva.features.deep import COMPONENTS, DEVICES, DeepFeature, NipFeature, TnipFeature
 from cdva.features.extractor import Extractor
@@ -42,16 +42,21 @@ class Settings:
         _require("profile", self.profile, list(PROFILES))
         profile = PROFILES[self.profile]
         points = profile.operating_points
-        _require(f"the {self.profile} profile's operating point", self.operating_point, list(points))
+        _require("operating_point", self.operating_point, list(points))
         _require("device", self.device, list(DEVICES))
+        require_type("backbone", self.backbone, str | None, "a network's name")
+        require_type("components", self.components, str | None, "names with commas")
+        for argument in "tables", "weights":
+            if getattr(self, argument) is not None:
+                require_path(argument, getattr(self, argument))
         if self.sampling is not None:
             _require("sampling", self.sampling, list(SAMPLINGS))
             if not isinstance(points[self.operating_point].keyframes, StrideRule):
-                raise CdvaError(f"sampling is for the nip and tnip profiles, not for {self.profile}")
+                raise ArgumentError("sampling", f"is for the nip and tnip profiles, not for {self.profile}")
         if self.components is not None and not isinstance(profile.deep, TnipFeature):
-            raise CdvaError(f"components are for the tnip profile, not for {self.profile}")
+            raise ArgumentError("components", f"is for the tnip profile, not for {self.profile}")
         if self.programme is not None and not (isinstance(self.programme, int) and self.programme >= 0):
-            raise CdvaError(f"programme must be a programme's number, not {self.programme!r}")
+            raise ArgumentError("programme", f"must be a programme's number, not {self.programme!r}")
         self.resolved_profile()
 
     @classmethod
@@ -64,7 +69,7 @@ class Settings:
         if "weights" in variant and weights is None:
             raise ModelError(
                 f"the descriptors were made with a weights file (SHA-256 {variant['weights']}...); "
-                "encode the query with cdva-encode and the same --weights first"
+                "encode the query with the same weights first"
             )
         point, components = max(header.operating_point, 16), variant.get("components")
         return cls(model.profile, point, model.backbone, tables, device, None, components, weights)
@@ -105,7 +110,7 @@ _extractor = cache(Extractor)
 def _components(text: str | None) -> tuple[str, ...]:
     named = COMPONENTS if text is None else [name.strip() for name in text.split(",")]
     for name in named:
-        _require("each component", name or "nothing", list(COMPONENTS))
+        _require("components", name or "nothing", list(COMPONENTS))
     return tuple(name for name in COMPONENTS if name in named)
 
 
@@ -121,6 +126,6 @@ def _variant(deep: DeepFeature) -> str:
     return " ".join(parts)
 
 
-def _require(what: str, value: object, choices: list) -> None:
+def _require(argument: str, value: object, choices: list) -> None:
     if value not in choices:
-        raise CdvaError(f"{what} must be one of {', '.join(map(str, choices))}, not {value}")
+        raise ArgumentError(argument, f"must be one of {', '.join(map(str, choices))}, not {value}")

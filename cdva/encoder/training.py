@@ -13,13 +13,13 @@ from cdva.descriptor import GAUSSIANS, Box
 from cdva.encoder.files import DEFAULT_SETTINGS
 from cdva.encoder.samples import render, take_sample
 from cdva.encoder.settings import Settings
-from cdva.errors import CdvaError, VideoError
+from cdva.errors import ArgumentError, CdvaError, VideoError
 from cdva.extras import require_research
 from cdva.features.deep import NipFeature
 from cdva.features.extractor import sift_points
 from cdva.features.fitting import fit_sift_tables, fit_whitening
 from cdva.features.tables import SIFT_FILE, whitening_file
-from cdva.files import atomic_write
+from cdva.files import JSON, write_output
 from cdva.progress import Progress
 from cdva.video import open_video
 
@@ -55,7 +55,7 @@ def train(
     if not needs_sift and not nip:
         raise CdvaError(f"{folder}: already has these tables; name another folder")
     if samples is not None and samples < MIN_DEEP_VECTORS:
-        raise CdvaError(f"samples must be at least {MIN_DEEP_VECTORS}, not {samples}")
+        raise ArgumentError("samples", f"must be at least {MIN_DEEP_VECTORS}, not {samples}")
 
     random = np.random.default_rng(seed)
     chosen = [sources[index] for index in sorted(random.permutation(len(sources))[:MAX_FILES])]
@@ -129,5 +129,5 @@ def _views(picture: np.ndarray, random: np.random.Generator) -> Iterator[np.ndar
 
 
 def _record(table: Path, files: list[str], seed: int, samples: int) -> None:
-    with atomic_write(table.with_suffix(".json")) as file:
+    with write_output(table.with_suffix(".json"), JSON) as file:
         file.write(json.dumps({"seed": seed, "samples": samples, "files": files}, indent=1).encode() + b"\n")

@@ -37,7 +37,7 @@ class _Arrays:
             with np.load(path, allow_pickle=False) as stored:
                 return cls(**{field.name: stored[field.name].astype(np.float32) for field in fields(cls)})
         except FileNotFoundError as error:
-            remedy = "fit them with `cdva train`, with the same profile and backbone, and pass --tables"
+            remedy = "fit them with `cdva train` for this profile and backbone, and name their folder"
             raise ModelError(f"{path}: no such tables; {remedy}") from error
         except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
             raise ModelError(f"{path}: damaged, or not written by `cdva train`") from error

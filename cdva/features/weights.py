@@ -73,13 +73,13 @@ def timm_weights(name: str) -> Path:
 def published_weights(name: str, address: str, digest: str) -> Path:
     """Return the file at `address`, downloading it on first use. Its SHA-256 must start with `digest`."""
     file_name = address.rpartition("/")[2]
-    remedy = f"save {address} and pass it with --weights"
+    remedy = f"save {address} and name it as the weights"
     path = _in_weights_folder(file_name, remedy) or cache_folder() / file_name
     if not path.exists():
         _announce_download(name, address)
         _download(address, path, f"{name}: cannot download the weights ({{}}); {remedy}")
     if not WeightsFile.read(path).digest.startswith(digest):
-        raise ModelError(f"{path}: not the published weights of {name}; delete it, or pass it with --weights")
+        raise ModelError(f"{path}: not the published weights of {name}; delete it, or name it as the weights")
     return path
 
 

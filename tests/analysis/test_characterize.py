@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import pytest
 from support.footage import scene, write_video
 
+from cdva.analysis.characterization.report import FILE_KINDS
 from cdva.analysis.characterization.study import Options, characterize
 
 pytest_plugins = ["support.web_fixtures"]
@@ -107,3 +108,11 @@ def test_too_little_input_is_one_line_and_no_report(tmp_path, run):
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert "too little input" in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_users_own_file_is_kept_but_an_earlier_output_is_not(output, tmp_path, run):
+    (tmp_path / "references.csv").write_text("reference,copy,offset\n")
+    result = run("cdva", "characterize", tmp_path, "-o", tmp_path)
+    assert result.returncode == 2 and "will not be overwritten" in result.stderr
+    assert (tmp_path / "references.csv").read_text() == "reference,copy,offset\n"
+    assert all(kind.describes(output / file) for file, kind in FILE_KINDS.items())

@@ -72,6 +72,13 @@ def test_a_change_to_the_code_makes_again_what_that_code_made(folder, first_run,
     assert files_after_changing("features") == [descriptors + 3, checkpoints + 2]
 
 
+def test_workers_give_the_results_of_one_process(folder, first_run, monkeypatch):
+    expected = evaluate(folder, workers=1)[0]
+    monkeypatch.setattr(pipeline, "_REFERENCES_PER_BATCH", 1)
+    monkeypatch.delattr(pipeline, "compare")
+    assert evaluate(folder, workers=2)[0] == expected
+
+
 def test_listed_pairs_are_placed_in_time(folder, first_run):
     (folder / "pairs.csv").write_text("query_id,reference_id\nquery,copy\nquery,other\nquery,lost\n")
     (folder / "labels.json").write_text('{"query-copy": [[0, 0, 4, 4]], "query-lost": [[0, 0, 4, 4]]}')

@@ -112,7 +112,7 @@ def test_fivr_200k_takes_its_own_list_or_ranks_everything(score):
     assert score("fivr", subset="200K").measures["mAP"]["DSVR"] == approx((1 / 2 + 2 / 5) / 3)
     listed = {"youtube_ids.txt": "a\nb\ngone\n"}
     assert score("fivr", listed, subset="200k").measures["mAP"]["DSVR"] == approx(2 / 3)
-    with pytest.raises(CdvaError, match="choose one with --subset"):
+    with pytest.raises(CdvaError, match="subset must be given"):
         score("fivr", listed)
 
 
@@ -266,6 +266,17 @@ def test_export_scores_as_its_source_did(load, tmp_path, name):
     exported = next(tmp_path.glob("results.*")).with_stem("exported")
     benchmark.export(results, exported)
     assert benchmark.score(read_results(benchmark, exported)).measures == benchmark.score(results).measures
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_export_replaces_neither_the_truth_nor_a_video(load, tmp_path, name):
+    benchmark, results = load(name)
+    (tmp_path / "a.mp4").write_bytes(b"\0\0\0 ftypisom")
+    for file in "a.mp4", *(file for file in CASES[name] if not file.startswith("results")):
+        before = (tmp_path / file).read_bytes()
+        with pytest.raises(CdvaError, match="will not be overwritten"):
+            benchmark.export(results, tmp_path / file)
+        assert (tmp_path / file).read_bytes() == before
 
 
 def test_vsc2022_exports_both_tracks_and_keeps_names_as_text(load, tmp_path):

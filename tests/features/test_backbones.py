@@ -126,7 +126,7 @@ def test_published_weights_are_fetched_once_and_checked(tmp_path, monkeypatch):
     monkeypatch.setenv("CDVA_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("CDVA_WEIGHTS", raising=False)
     published, digest = tmp_path / "net.pth", hashlib.sha256(b"weights").hexdigest()[:8]
-    with pytest.raises(ModelError, match=r"net: cannot download .* --weights"):
+    with pytest.raises(ModelError, match=r"net: cannot download .* name it as the weights"):
         published_weights("net", published.as_uri(), digest)
     published.write_bytes(b"weights")
     assert published_weights("net", published.as_uri(), digest).read_bytes() == b"weights"
@@ -143,7 +143,7 @@ def test_a_weights_file_is_part_of_the_model_unless_it_is_the_published_one(tmp_
     header = Settings("tnip", weights=path).header()
     assert (header.model.backbone, header.model.variant) == ("r2plus1d-18", f"weights={digest[:16]}")
     assert Settings.for_header(header, weights=path).header() == header
-    with pytest.raises(ModelError, match="the same --weights"):
+    with pytest.raises(ModelError, match="the same weights"):
         Settings.for_header(header)
     published = replace(CLIP_BACKBONES["r2plus1d-18"], address=f"file:///r2plus1d_18-{digest[:8]}.pth")
     monkeypatch.setitem(CLIP_BACKBONES, "r2plus1d-18", published)

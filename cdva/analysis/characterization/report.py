@@ -12,9 +12,17 @@ from cdva.analysis.characterization.contact_sheet import Example, contact_sheets
 from cdva.analysis.characterization.features import POOLINGS
 from cdva.analysis.characterization.goodness import Category
 from cdva.analysis.characterization.study import Study
-from cdva.files import atomic_write
+from cdva.files import FileKind, write_output
 
 REPORT_FILE = "report.html"
+_OPENING = (
+    '<!doctype html><html lang="en"><head><meta charset="utf-8"><link rel="icon" href="data:,">\n'
+    '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+    "<title>Feature characterization</title>"
+)
+FILE_KINDS = tables.FILE_KINDS | {
+    REPORT_FILE: FileKind("a characterization's report", (), (_OPENING.encode(),))
+}
 PAPER_SHARES = {"NC": 0.137, "W": 0.082, "NS": 0.65, "PS": 0.096, "FS": 0.035}
 SERIES_SHOWN = 4
 _TERMS = {
@@ -40,9 +48,7 @@ def write_report(study: Study, folder: Path) -> Path:
     """Write the page, the CSV files and summary.json into `folder`, and return the page's path."""
     style = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
     page = [
-        '<!doctype html><html lang="en"><head><meta charset="utf-8"><link rel="icon" href="data:,">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>Feature characterization</title><style>{style}</style></head><body>",
+        f"{_OPENING}<style>{style}</style></head><body>",
         *_overview(study),
         *_detection(study),
         *_categories(study),
@@ -50,7 +56,7 @@ def write_report(study: Study, folder: Path) -> Path:
         "</body></html>\n",
     ]
     tables.write_tables(study, folder)
-    with atomic_write(folder / REPORT_FILE) as file:
+    with write_output(folder / REPORT_FILE, FILE_KINDS[REPORT_FILE]) as file:
         file.write("\n".join(page).encode(errors="backslashreplace"))
     return folder / REPORT_FILE
 

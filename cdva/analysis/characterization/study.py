@@ -14,7 +14,7 @@ from cdva.analysis.characterization.features import DEFAULT_FEATURE, Feature, Fe
 from cdva.analysis.characterization.goodness import Categorization, Frames, categorize, goodness, time_series
 from cdva.analysis.characterization.similarity import CPU_BLOCKS, CUDA_BLOCKS, Blocks
 from cdva.analysis.characterization.truth import TABLE_SUFFIXES, find_truth, read_truth
-from cdva.errors import CdvaError
+from cdva.errors import ArgumentError, CdvaError
 from cdva.extras import require_research
 from cdva.features.deep import DEVICES
 from cdva.files import cache_folder
@@ -46,20 +46,20 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.device not in DEVICES:
-            raise CdvaError(f"device must be one of {', '.join(DEVICES)}, not {self.device}")
+            raise ArgumentError("device", f"must be one of {', '.join(DEVICES)}, not {self.device}")
         limits = {
             "rate": (self.rate, 0.001, MAX_RATE),
-            "negative rate": (self.negative_rate, 0.001, MAX_RATE),
-            "series rate": (self.series_rate, 0.001, MAX_RATE),
+            "negative_rate": (self.negative_rate, 0.001, MAX_RATE),
+            "series_rate": (self.series_rate, 0.001, MAX_RATE),
             "alpha": (self.alpha, 0, 1),
-            "number of copies": (self.copies, 2, MAX_COPIES),
+            "copies": (self.copies, 2, MAX_COPIES),
             "segment": (self.segment, 1, math.inf),
             "seed": (self.seed, 0, math.inf),
         }
         for name, (value, low, high) in limits.items():
             if value is not None and not low <= value <= high:
                 bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-                raise CdvaError(f"the {name} must be {bounds}, not {value:g}")
+                raise ArgumentError(name, f"must be {bounds}, not {value:g}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,13 +12,29 @@ from cdva.analysis.characterization.detection import THRESHOLDS
 from cdva.analysis.characterization.goodness import Category
 from cdva.analysis.characterization.study import Study
 from cdva.analysis.delimited import write_rows
-from cdva.files import atomic_write
+from cdva.files import FileKind, write_output
 
 DECIMALS = 6
 _BEST_COLUMNS = ("top_f1", "threshold", "precision", "recall")
 FEATURE_COLUMNS = ("feature", *_BEST_COLUMNS, *(f"{column}_at_paper_ratio" for column in _BEST_COLUMNS))
 REFERENCE_COLUMNS = ("reference", "copies", "indices", "beta", *Category.__members__)
 INDEX_COLUMNS = ("reference", "time", "category", "copies", "z_min", "z_mean", "z_max", "sigma", "tau")
+CSV_FILES = {
+    "features.csv": FEATURE_COLUMNS,
+    "curves.csv": ("feature", "threshold", "precision", "recall", "f1"),
+    "categories.csv": ("category", "indices", "share"),
+    "references.csv": REFERENCE_COLUMNS,
+    "indices.csv": INDEX_COLUMNS,
+}
+SUMMARY_FILE = "summary.json"
+# Known by how they start and not by their suffixes, as the user's own references.csv is none of ours.
+FILE_KINDS = {
+    SUMMARY_FILE: FileKind("a characterization's summary", (), (b'{\n  "indices"',)),
+    **{
+        name: FileKind("a characterization's table", (), (",".join(columns[:3]).encode(),))
+        for name, columns in CSV_FILES.items()
+    },
+}
 
 Cells = list[str | float]
 
@@ -94,12 +110,8 @@ def _cell(value: float) -> float | str:
 def write_tables(study: Study, folder: Path) -> None:
     record = summary(study)
     shares = [[name, count, _cell(count / record["indices"])] for name, count in record["categories"].items()]
-    write_rows(folder / "features.csv", FEATURE_COLUMNS, _feature_rows(study))
-    write_rows(
-        folder / "curves.csv", ("feature", "threshold", "precision", "recall", "f1"), _curve_rows(study)
-    )
-    write_rows(folder / "categories.csv", ("category", "indices", "share"), shares)
-    write_rows(folder / "references.csv", REFERENCE_COLUMNS, reference_rows(study))
-    write_rows(folder / "indices.csv", INDEX_COLUMNS, _index_rows(study))
-    with atomic_write(folder / "summary.json") as file:
+    contents = _feature_rows(study), _curve_rows(study), shares, reference_rows(study), _index_rows(study)
+    for (name, columns), rows in zip(CSV_FILES.items(), contents, strict=True):
+        write_rows(folder / name, columns, rows, FILE_KINDS[name])
+    with write_output(folder / SUMMARY_FILE, FILE_KINDS[SUMMARY_FILE]) as file:
         file.write(json.dumps(record, indent=2, allow_nan=False).encode() + b"\n")

@@ -14,6 +14,7 @@ from cdva.analysis.characterization.sampling import length_of
 from cdva.analysis.delimited import Row, read_headless_rows, read_rows
 from cdva.errors import CdvaError
 from cdva.video import find_media
+from cdva.walk import walk
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 STVD_COLUMNS = ("Ref_Video", "Pos_Video", "Ref_Length", "Pos_Length", "Start_Copy")
@@ -36,8 +37,10 @@ _NEGATIVE_NAME = re.compile(r"(?<![a-z])neg(atives?)?(?![a-z])", re.IGNORECASE)
 
 def find_truth(folder: Path) -> Path | None:
     """Return the table of copies in this folder or one level below, if there is one."""
-    paths = sorted([*folder.glob("*"), *folder.glob("*/*")])
-    tables = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES and _is_truth(path)]
+    names = walk(folder, lambda name: Path(name).suffix.lower() in TABLE_SUFFIXES).files
+    tables = sorted(
+        folder / name for name in names if len(Path(name).parts) <= 2 and _is_truth(folder / name)
+    )
     if len(tables) > 1:
         raise CdvaError(
             f"{folder}: both {tables[0]} and {tables[1]} list copies; give the one to use as the input"
@@ -53,7 +56,7 @@ def _head(path: Path) -> bytes:
 
 def _is_truth(path: Path) -> bool:
     kinds = _PLAIN_HEADER, _STVD_HEADER, _HEADLESS_STVD
-    return path.is_file() and any(kind.search(_head(path)) for kind in kinds)
+    return any(kind.search(_head(path)) for kind in kinds)
 
 
 class _Videos:

@@ -10,7 +10,7 @@ from cdva.analysis.evaluation.json_files import write_json
 from cdva.analysis.evaluation.ranking import mean
 from cdva.analysis.evaluation.records import Report, Results
 from cdva.errors import CdvaError
-from cdva.files import DESCRIPTOR_SUFFIX
+from cdva.files import DESCRIPTOR_SUFFIX, JSON, FileKind, check_output
 
 Plan = Mapping[str, Set[str]]
 
@@ -20,6 +20,9 @@ class Benchmark(ABC):
 
     videos: set[str]
     """The names of the videos that the truth speaks of."""
+
+    files: list[Path]
+    """The files that the truth is read from."""
 
     needs_copies = False
     """Whether nothing can be measured without times."""
@@ -38,8 +41,15 @@ class Benchmark(ABC):
     def read_own_form(self, path: Path) -> Results: ...
 
     @abstractmethod
+    def _write(self, results: Results, path: Path) -> None: ...
+
+    def export_kind(self, path: Path) -> FileKind:
+        return JSON
+
     def export(self, results: Results, path: Path) -> None:
-        """Write `results` in the benchmark's own form."""
+        """Write `results` in the benchmark's own form, though never over the truth."""
+        check_output(path, self.export_kind(path), self.files)
+        self._write(results, path)
 
     @abstractmethod
     def plan(self, available: Set[str]) -> Plan:
@@ -106,7 +116,7 @@ class RetrievalBenchmark(Benchmark):
     def read_own_form(self, path: Path) -> Results:
         return Results(scores=read_scores(path))
 
-    def export(self, results: Results, path: Path) -> None:
+    def _write(self, results: Results, path: Path) -> None:
         write_json(path, results.scores or {})
 
     def plan(self, available: Set[str]) -> Plan:

@@ -20,6 +20,7 @@ _VideoNumber = Annotated[str, msgspec.Meta(pattern=r"^\d+$")]
 class CcWebVideo(RetrievalBenchmark):
     def __init__(self, truth: Path) -> None:
         path = truth_file(truth, ["ground_truth.json"])
+        self.files = [path]
         document = read_json(path, dict)
 
         def part(key: str, kind: Any) -> Any:

@@ -9,7 +9,7 @@ from cdva.analysis.evaluation.forms import truth_file
 from cdva.analysis.evaluation.json_files import Name, member_place, read_json
 from cdva.analysis.evaluation.ranking import average_precision, ranked
 from cdva.analysis.evaluation.records import Report, Results
-from cdva.errors import CdvaError
+from cdva.errors import ArgumentError, CdvaError
 
 TASK_LABELS = {"DSVR": ("ND", "DS"), "CSVR": ("ND", "DS", "CS"), "ISVR": ("ND", "DS", "CS", "IS")}
 _LABELS = (*TASK_LABELS["ISVR"], "DA")
@@ -34,11 +34,11 @@ def _read_labels(path: Path) -> dict[str, dict[str, set[str]]]:
 def _choose_subset(folder: Path, subset: str | None) -> str:
     if subset is not None:
         if subset.lower() not in ("5k", "200k"):
-            raise CdvaError(f"FIVR has the subsets 5k and 200k, not {subset}")
+            raise ArgumentError("subset", f"must be 5k or 200k, not {subset}")
         return subset.lower()
     has_5k = (folder / _QUERIES_5K).exists() or (folder / _DATABASE_5K).exists()
     if has_5k and (folder / _DATABASE_200K).exists():
-        raise CdvaError(f"{folder}: has the lists of FIVR-5K and of FIVR-200K; choose one with --subset")
+        raise ArgumentError("subset", f"must be given, as {folder} has the lists of FIVR-5K and of FIVR-200K")
     return "5k" if has_5k else "200k"
 
 
@@ -48,6 +48,7 @@ class Fivr(RetrievalBenchmark):
     def __init__(self, truth: Path, subset: str | None = None) -> None:
         annotation = truth_file(truth, ["annotation.json"])
         folder = annotation.parent
+        self.files = [annotation, folder / _QUERIES_5K, folder / _DATABASE_5K, folder / _DATABASE_200K]
         self.labels = _read_labels(annotation)
         self.queries = list(self.labels)
         if _choose_subset(folder, subset) == "5k":

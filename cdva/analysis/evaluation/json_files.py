@@ -12,7 +12,7 @@ import msgspec
 
 from cdva.analysis.delimited import read_text
 from cdva.errors import CdvaError
-from cdva.files import atomic_write
+from cdva.files import JSON, write_output
 
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 Number = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
@@ -70,5 +70,5 @@ def read_json(path: Path, kind: Any) -> Any:
 
 
 def write_json(path: Path, value: object) -> None:
-    with atomic_write(path) as file:
+    with write_output(path, JSON) as file:
         file.write(json.dumps(value).encode() + b"\n")

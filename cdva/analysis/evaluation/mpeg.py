@@ -12,6 +12,7 @@ from cdva.analysis.evaluation.forms import truth_file
 from cdva.analysis.evaluation.localization import Span, jaccard
 from cdva.analysis.evaluation.records import CopiedSpan, Copies, Pair, Report, Results, Scores
 from cdva.errors import CdvaError
+from cdva.files import CSV, FileKind
 
 _NAMES = ("queryName", "referenceName")
 _TIMES = ("firstMatchTime", "lastMatchTime")
@@ -57,7 +58,8 @@ class Mpeg(Benchmark):
 
     def __init__(self, truth: Path) -> None:
         path = truth_file(truth, ["pairs.csv"])
-        timing = _read_timing(path.with_name(_TIMING_FILE))
+        self.files = [path, path.with_name(_TIMING_FILE)]
+        timing = _read_timing(self.files[1])
         self.is_match: dict[Pair, bool] = {}
         self.spans: dict[Pair, Span] = {}
         for row in read_rows(path, _NAMES, ("match", "start", "end"), _ALIASES):
@@ -140,7 +142,10 @@ class Mpeg(Benchmark):
                     copies[query, reference] = [CopiedSpan(*span, 0.0, 0.0, row.number("score"))]
         return Results(scores, copies)
 
-    def export(self, results: Results, path: Path) -> None:
+    def export_kind(self, path: Path) -> FileKind:
+        return CSV
+
+    def _write(self, results: Results, path: Path) -> None:
         def rows() -> Iterator[tuple[str | float, ...]]:
             for query, scores in (results.scores or {}).items():
                 for video in ranking.ranked(scores):

@@ -9,9 +9,10 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from cdva.analysis.evaluation.benchmark import Benchmark, Plan
 from cdva.analysis.evaluation.match_lines import Finding, collect, read_findings, write_findings
@@ -24,7 +25,7 @@ from cdva.files import DESCRIPTOR_SUFFIX, cache_folder
 from cdva.library import Library
 from cdva.library.batch import Batch
 from cdva.library.batch.task import recipe_of
-from cdva.library.workers import open_executor
+from cdva.library.workers import Workers, heartbeat, open_executor
 from cdva.matching import Match, PreparedVideo, compare
 from cdva.progress import Progress
 from cdva.video import find_media
@@ -70,10 +71,10 @@ def _checkpoint(work: Path, *inputs: object) -> Path:
     return work / "matches" / f"{_digest(code_digest(*_MATCHING_CODE), *inputs)}.jsonl"
 
 
-def _encode(sources: Mapping[Path, Path], work: Path, settings: Settings, progress: Progress) -> list[str]:
+def _encode(sources: Mapping[Path, Path], work: Path, batch: Batch) -> list[str]:
     """Encode each source whose target does not exist, and return a message for each that cannot be read."""
     waiting = {target: source for target, source in sources.items() if not target.exists()}
-    summary = Batch(settings, progress=progress).encode_to(waiting, work / "descriptors")
+    summary = batch.encode_to(waiting, work / "descriptors")
     if summary.disk_full:
         raise CdvaError(f"{work}: the disk is full; make room, and run again to carry on")
     return [failure.message for failure in summary.failures]
@@ -86,13 +87,24 @@ def _finding(query: str, reference: str, found: Match) -> Finding:
     return Finding(query, reference, float(found.score), bool(found.match), copies)
 
 
-def _compare(pairs: Sequence[Pair], descriptors: Mapping[str, Path]) -> Iterator[Finding]:
-    """Compare one batch of pairs, which come grouped by reference."""
-    queries = {name: PreparedVideo(read(descriptors[name])) for name in {query for query, _ in pairs}}
-    for name, group in groupby(pairs, key=itemgetter(1)):
-        reference = queries.get(name) or PreparedVideo(read(descriptors[name]))
-        for query, _ in group:
-            yield _finding(query, name, compare(queries[query], reference))
+class _Comparisons(NamedTuple):
+    """One batch of pairs, grouped by reference, and the file that their findings go to."""
+
+    pairs: list[Pair]
+    descriptors: dict[str, Path]
+    checkpoint: Path
+
+    def findings(self) -> Iterator[Finding]:
+        queries = {name: PreparedVideo(read(self.descriptors[name])) for name in dict(self.pairs)}
+        for name, group in groupby(self.pairs, key=itemgetter(1)):
+            reference = queries.get(name) or PreparedVideo(read(self.descriptors[name]))
+            for query, _ in group:
+                heartbeat()
+                yield _finding(query, name, compare(queries[query], reference))
+
+    def run(self) -> None:
+        if not self.checkpoint.exists():
+            write_findings(self.checkpoint, self.findings())
 
 
 def _slices(names: Sequence[str], size: int) -> Iterator[Sequence[str]]:
@@ -107,21 +119,27 @@ def _batches(plan: Plan) -> Iterator[list[Pair]]:
 
 
 def _compare_all(
-    plan: Plan, descriptors: Mapping[str, Path], work: Path, progress: Progress
+    plan: Plan, descriptors: Mapping[str, Path], work: Path, pool: Workers, progress: Progress
 ) -> Iterator[Finding]:
+    def comparisons(pairs: list[Pair]) -> _Comparisons:
+        files = {video: descriptors[video] for pair in pairs for video in pair}
+        return _Comparisons(
+            pairs, files, _checkpoint(work, pairs, sorted(path.name for path in files.values()))
+        )
+
     done, total = 0, sum(map(len, plan.values()))
-    for pairs in _batches(plan):
-        progress(done, total)
-        inputs = sorted(descriptors[video].name for video in {video for pair in pairs for video in pair})
-        checkpoint = _checkpoint(work, pairs, inputs)
-        if not checkpoint.exists():
-            write_findings(checkpoint, _compare(pairs, descriptors))
-        yield from read_findings(checkpoint)
-        done += len(pairs)
+    executor = pool.worthwhile(total > _REFERENCES_PER_BATCH)
+    batches = map(comparisons, _batches(plan))
+    # In rounds and in order, so that memory is bounded and ties rank alike on any number of workers.
+    while some := list(islice(batches, 4 * pool.count)):
+        for batch, _ in zip(some, (executor.map if executor else map)(_Comparisons.run, some), strict=True):
+            yield from read_findings(batch.checkpoint)
+            done += len(batch.pairs)
+            progress(done, total)
 
 
 def _search(
-    plan: Plan, descriptors: Mapping[str, Path], top: int, work: Path, progress: Progress
+    plan: Plan, descriptors: Mapping[str, Path], top: int, work: Path, pool: Workers, progress: Progress
 ) -> Iterator[Finding]:
     """Find each query's nearest videos in the one collection that all of them share."""
     names = {descriptors[video].name: video for video in sorted(next(iter(plan.values())))}
@@ -135,14 +153,13 @@ def _search(
         collection.mkdir(parents=True, exist_ok=True)
         for name in names.keys() - os.listdir(collection):
             (collection / name).symlink_to(os.path.relpath(descriptors[names[name]], collection))
-        with open_executor() as executor:
-            results = Library(collection, executor=executor).search_many(
-                [descriptors[query] for query in waiting], top=top, nearest=True, executor=executor
-            )
-            for done, (query, matches) in enumerate(zip(waiting, results, strict=True), 1):
-                findings = (_finding(query, names[Path(match.reference).name], match) for match in matches)
-                write_findings(checkpoints[query], findings)
-                progress(done, len(waiting))
+        results = Library(collection, executor=pool).search_many(
+            [descriptors[query] for query in waiting], top=top, nearest=True, executor=pool
+        )
+        for done, (query, matches) in enumerate(zip(waiting, results, strict=True), 1):
+            findings = (_finding(query, names[Path(match.reference).name], match) for match in matches)
+            write_findings(checkpoints[query], findings)
+            progress(done, len(waiting))
     for checkpoint in checkpoints.values():
         yield from read_findings(checkpoint)
 
@@ -158,6 +175,9 @@ def evaluate_videos(
     settings: Settings | None = None,
     work: Path | None = None,
     progress: Callable[[str, float, float | None], None] = lambda stage, done, total: None,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> tuple[Results, Report]:
     """Encode, match and score the videos under `folder`, carrying on from what `work` holds.
 
@@ -178,15 +198,17 @@ def evaluate_videos(
     recipe = recipe_of(settings)
     descriptors = {name: _descriptor_path(sources[name], recipe, work) for name in sorted(needed)}
     targets = {path: sources[name] for name, path in descriptors.items()}
-    report.warnings += _encode(targets, work, settings, partial(progress, "Encoding"))
+    batch = Batch(settings, workers=workers, scheduler=scheduler, progress=partial(progress, "Encoding"))
+    report.warnings += _encode(targets, work, batch)
     available = {name for name in sources if name not in descriptors or descriptors[name].exists()}
 
     plan, top = benchmark.plan(available), benchmark.results_per_query or NEAREST_VIDEOS
-    if _is_search(plan, top):
-        findings = _search(plan, descriptors, top, work, partial(progress, "Matching"))
-    else:
-        findings = _compare_all(plan, descriptors, work, partial(progress, "Matching"))
-    results = collect(findings, not benchmark.ranks_copies, benchmark.results_per_query)
+    with open_executor(scheduler, workers) as pool:
+        if _is_search(plan, top):
+            findings = _search(plan, descriptors, top, work, pool, partial(progress, "Matching"))
+        else:
+            findings = _compare_all(plan, descriptors, work, pool, partial(progress, "Matching"))
+        results = collect(findings, not benchmark.ranks_copies, benchmark.results_per_query)
     absent = benchmark.videos - available
     report.add_missing("videos", sorted(absent), "left out of the truth")
     scored = benchmark.score(results, absent)

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Set
+from itertools import chain
 from pathlib import Path
 
 from cdva.analysis.delimited import Row, read_headless_rows, write_rows
@@ -15,7 +16,9 @@ from cdva.analysis.evaluation.ranking import average_precision, mean, micro_aver
 from cdva.analysis.evaluation.records import CopiedSpan, Copies, Measures, Pair, Report, Results, Scores
 from cdva.analysis.evaluation.vcsl import LABEL_FILES
 from cdva.errors import CdvaError
+from cdva.files import JSON, FileKind
 
+_ROWS = FileKind("a table of copies", (".txt", ".csv"))
 _COLUMNS = ("first video", "second video", "first start", "first end", "second start", "second end")
 _CLOCK = re.compile(r"(\d{1,4}):([0-5]?\d):([0-5]?\d(?:\.\d+)?)")
 
@@ -45,16 +48,17 @@ def _read_annotation(
         yield (first, second), CopiedSpan(*(_seconds(row, column) for column in _COLUMNS[2:]))
 
 
-def _read_truth(truth: Path) -> Iterator[tuple[Pair, CopiedSpan]]:
+def _truth_files(truth: Path) -> list[Path]:
     labels = file_among(truth, LABEL_FILES) or truth
-    if labels.suffix.lower() == ".json":
-        yield from ((pair, copy) for pair, copies in read_boxes(labels, ()).items() for copy in copies)
-    elif truth.is_dir():
-        folder = truth / "annotation" if (truth / "annotation").is_dir() else truth
-        for topic in sorted(folder.glob("[!.]*.txt")):
-            yield from _read_annotation(topic)
-    else:
-        yield from _read_annotation(truth)
+    if not labels.is_dir():
+        return [labels]
+    return sorted((truth / "annotation" if (truth / "annotation").is_dir() else truth).glob("[!.]*.txt"))
+
+
+def _read_truth(path: Path) -> Iterator[tuple[Pair, CopiedSpan]]:
+    if path.suffix.lower() != ".json":
+        return _read_annotation(path)
+    return ((pair, copy) for pair, copies in read_boxes(path, ()).items() for copy in copies)
 
 
 class Vcdb(Benchmark):
@@ -62,7 +66,8 @@ class Vcdb(Benchmark):
 
     def __init__(self, truth: Path) -> None:
         self.copies: Copies = {}
-        for pair, copy in _read_truth(truth):
+        self.files = _truth_files(truth)
+        for pair, copy in chain.from_iterable(map(_read_truth, self.files)):
             if pair not in self.copies and pair[::-1] in self.copies:
                 pair, copy = pair[::-1], copy.swapped()
             self.copies.setdefault(pair, []).append(copy)
@@ -132,7 +137,10 @@ class Vcdb(Benchmark):
             copies.setdefault(pair, []).append(copy)
         return Results(copies=copies)
 
-    def export(self, results: Results, path: Path) -> None:
+    def export_kind(self, path: Path) -> FileKind:
+        return JSON if path.suffix.lower() == ".json" else _ROWS
+
+    def _write(self, results: Results, path: Path) -> None:
         """Write VCSL's boxes to a .json file, and rows like the annotation's to any other."""
         if results.copies is None:
             if path.suffix.lower() != ".json":
@@ -144,7 +152,7 @@ class Vcdb(Benchmark):
             write_boxes(path, self.copies | found, found)
         else:
             rows = ((*pair, *map(_clock, copy[:4])) for pair in found for copy in found[pair])
-            write_rows(path, (), rows)
+            write_rows(path, (), rows, _ROWS)
 
     def plan(self, available: Set[str]) -> Plan:
         return search_all(sorted(self.videos), available)

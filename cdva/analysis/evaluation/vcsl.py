@@ -24,6 +24,7 @@ class Vcsl(Benchmark):
         names_pairs = truth.suffix.lower() == ".csv"
         labels = truth_file(truth.parent if names_pairs else truth, LABEL_FILES)
         pair_list = truth if names_pairs else file_among(labels.parent, PAIR_FILES)
+        self.files = [labels, pair_list] if pair_list else [labels]
         self.has_pair_list = pair_list is not None
         listed = read_pair_list(pair_list) if pair_list else []
         self.copies = read_boxes(labels, {video for pair in listed for video in pair})
@@ -55,7 +56,7 @@ class Vcsl(Benchmark):
     def read_own_form(self, path: Path) -> Results:
         return Results(copies=read_boxes(path, self.videos))
 
-    def export(self, results: Results, path: Path) -> None:
+    def _write(self, results: Results, path: Path) -> None:
         write_boxes(path, self._pairs_to_score(results), results.copies or {})
 
     def plan(self, available: Set[str]) -> Plan:

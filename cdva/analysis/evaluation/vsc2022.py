@@ -11,6 +11,7 @@ from cdva.analysis.evaluation.localization import segment_average_precision
 from cdva.analysis.evaluation.ranking import micro_average_precision
 from cdva.analysis.evaluation.records import CopiedSpan, Copies, Pair, Report, Results, Scores
 from cdva.errors import CdvaError
+from cdva.files import CSV, FileKind
 
 _IDS = ("query_id", "ref_id")
 _TIMES = ("query_start", "query_end", "ref_start", "ref_end")
@@ -61,6 +62,7 @@ class Vsc2022(Benchmark):
 
     def __init__(self, truth: Path) -> None:
         path = truth_file(truth, _TRUTH_FILES)
+        self.files = [path]
         self.copies = _read_copies(read_rows(path, _IDS + _TIMES, aliases=_ALIASES))
         if not self.copies:
             raise CdvaError(f"{path}: the truth has no rows")
@@ -91,7 +93,10 @@ class Vsc2022(Benchmark):
             return Results(copies=_read_copies(read_rows(path, (*_IDS, *_TIMES, "score"), aliases=_ALIASES)))
         return Results(scores=_read_candidates(read_rows(path, (*_IDS, "score"), aliases=_ALIASES)))
 
-    def export(self, results: Results, path: Path) -> None:
+    def export_kind(self, path: Path) -> FileKind:
+        return CSV
+
+    def _write(self, results: Results, path: Path) -> None:
         """Write the track that `results` hold. With both, the candidates go to NAME.candidates.csv."""
         if results.copies is not None:
             matches = ((*pair, *copy) for pair, copies in results.copies.items() for copy in copies)
