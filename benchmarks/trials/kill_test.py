@@ -4,7 +4,8 @@
 
 VIDEOS is a folder of a few short clips; it is only read. Kills take turns among encoding, indexing, and
 following moved videos. A moment is a random number of changes to the library's files, then a random delay,
-so that kills land amid the writing and not the start-up.
+so that kills land amid the writing and not the start-up. A second run works on the same target meanwhile.
+Half of the time it is killed too, and otherwise it must succeed.
 """
 
 import argparse
@@ -22,8 +23,9 @@ from pathlib import Path
 
 import psutil
 
+from cdva.codec import DescriptorFile
 from cdva.library import Library, index_folder, library
-from cdva.library.dedup.members import read_content
+from cdva.library.sources import source_path
 from cdva.library.state import STATE_FOLDER
 
 POLL_SECONDS = 0.003
@@ -70,7 +72,11 @@ class Trial:
         self._prepare(phase)
         before = self._contents()
         moment = chance.randint(1, self._changes[phase]), chance.uniform(0, MAX_DELAY_SECONDS)
-        _, finished, killed = self._run(phase, moment)
+        with self._start(phase) as rival:
+            _, finished, killed = self._run(phase, moment)
+            if kills_both := chance.random() < 0.5:
+                _kill(rival, phase)
+            _require_success(rival, phase, may_be_killed=kills_both)
         if not killed:
             return False
         left = {path: data for path, data in self._files().items() if path.suffix == ".cdva"}
@@ -96,38 +102,55 @@ class Trial:
             for path in sorted(self._db.rglob("*.cdva"))[::2]:
                 path.touch()
 
+    def _start(self, phase: str) -> subprocess.Popen:
+        command = [Path(sys.executable).with_name("cdva"), *PHASES[phase], "--workers", str(self._workers)]
+        return subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
     def _run(self, phase: str, moment: tuple[int, float] | None = None) -> tuple[int, set[Path], bool]:
         """Return how many changes were seen, the descriptors that were seen, and whether it was killed."""
-        command = [Path(sys.executable).with_name("cdva"), *PHASES[phase], "--workers", str(self._workers)]
         changes, seen, finished = 0, sizes(self._db), set()
-        process = subprocess.Popen(
-            command, cwd=self._folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        )
+        process = self._start(phase)
         while process.poll() is None:
             time.sleep(POLL_SECONDS)
             now = sizes(self._db)
             changes, seen = changes + (now != seen), now
             finished |= {path for path in now if path.suffix == ".cdva"}
             if moment and changes >= moment[0]:
-                workers = psutil.Process(process.pid).children(recursive=True)
                 time.sleep(moment[1])
-                process.kill()
-                process.wait()
-                require(all(map(_has_ended, workers)), f"{phase}: a worker outlived its parent")
-        errors = process.communicate()[1].decode(errors="replace")
-        killed = bool(moment) and process.returncode == -signal.SIGKILL
-        require(killed or process.returncode == 0, f"{phase}: exit status {process.returncode}: {errors}")
-        return changes, finished, killed
+                _kill(process, phase)
+        _require_success(process, phase, may_be_killed=bool(moment))
+        return changes, finished, process.returncode == -signal.SIGKILL
 
     def _files(self) -> dict[Path, bytes]:
         return {path: path.read_bytes() for path in sizes(self._db) if STATE_FOLDER not in path.parts}
 
-    def _contents(self) -> set[str]:
-        return {read_content(path).key for path in self._db.rglob("*.cdva")}
+    def _contents(self) -> set[bytes]:
+        """Return the fingerprints of the videos that have a descriptor."""
+        contents = set()
+        for path in self._db.rglob("*.cdva"):
+            with DescriptorFile(path) as file:
+                contents.add(file.trailer.source.fingerprint)
+        return contents
 
     def _results(self) -> tuple:
         searched = Library(self._db)
-        return self._files(), [searched.search(path) for path in searched.paths()]
+        videos = [source_path(path) for path in searched.paths()]
+        require(all(videos), "a descriptor's video is not on record")
+        return self._files(), videos, [searched.search(path) for path in searched.paths()]
+
+
+def _kill(process: subprocess.Popen, phase: str) -> None:
+    with suppress(psutil.NoSuchProcess):
+        workers = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        process.wait()
+        require(all(map(_has_ended, workers)), f"{phase}: a worker outlived its parent")
+
+
+def _require_success(process: subprocess.Popen, phase: str, may_be_killed: bool) -> None:
+    errors = process.communicate()[1].decode(errors="replace")
+    allowed = (0, -signal.SIGKILL) if may_be_killed else (0,)
+    require(process.returncode in allowed, f"{phase}: exit status {process.returncode}: {errors}")
 
 
 def _has_ended(process: psutil.Process) -> bool:

@@ -44,6 +44,9 @@ def _run(*commands: Callable[..., None]) -> None:
     if len(commands) > 1:
         app.callback(no_args_is_help=True)(_overview)
     logging.getLogger("cdva").addHandler(_Warnings())
+    # Dask logs pages about a lost scheduler, which we tell of in a line.
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+    logging.getLogger("distributed.client").disabled = True
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     end_soon_after_interrupt()

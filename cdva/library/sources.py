@@ -40,7 +40,7 @@ class SourceFile(NamedTuple):
 
     @property
     def name(self) -> str | None:
-        return self.path and str(self.path)
+        return str(self.path) if self.path else None
 
 
 class Sources:
@@ -51,7 +51,7 @@ class Sources:
             require_path("sources", folder)
             if not os.path.isdir(folder):
                 raise CdvaError(f"{folder}: not a folder of source videos")
-        self._folder = folder
+        self.folder = folder
 
     def locate(self, descriptor_path: AnyPath, source: Source | None = None) -> SourceFile:
         """Return the video of a descriptor. Its `source`, if at hand, spares opening it."""
@@ -96,7 +96,7 @@ class Sources:
     @cached_property
     def _by_size(self) -> dict[int, list[Path]]:
         by_size = defaultdict(list)
-        for path in [] if self._folder is None else find_media(os.path.abspath(self._folder)):
+        for path in [] if self.folder is None else find_media(os.path.abspath(self.folder)):
             with suppress(OSError):
                 by_size[path.stat().st_size].append(path)
         return by_size

@@ -5,10 +5,14 @@ otherwise take down a Dask worker three times over, with every task that shared 
 """
 
 import logging
+import threading
 from concurrent.futures import CancelledError
+from contextlib import suppress
 
-from cdva.errors import CdvaError
+from cdva.extras import needs
 from cdva.library.workers.process import ClusterError, Processes, Watcher, WorkerError
+
+_LOOK_SECONDS = 2
 
 _processes = Processes()
 
@@ -21,17 +25,25 @@ class Cluster:
     """A connection to the scheduler at `address`."""
 
     def __init__(self, address: str) -> None:
-        try:
+        with needs("cluster", "running on a scheduler"):
             from distributed import Client
-        except ImportError:
-            raise CdvaError("--scheduler needs Dask; install it with: pip install 'cdva[cluster]'") from None
         self._address = address
         try:
             self._client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ClusterError(f"{address}: no Dask scheduler answers at this address") from error
-        if not self._client.nthreads():
-            logging.getLogger("cdva").warning("%s: waiting for a Dask worker to join", address)
+        self._closed = threading.Event()
+        threading.Thread(target=self._tell_of_waits, daemon=True).start()
+
+    def _tell_of_waits(self) -> None:
+        """Dask waits in silence before its first worker has joined, and after its last has left."""
+        had_workers = True
+        while not self._closed.wait(_LOOK_SECONDS):
+            with suppress(Exception):  # The tasks report a lost scheduler.
+                has_workers = bool(self._client.nthreads())
+                if had_workers and not has_workers:
+                    logging.getLogger("cdva").warning("%s: waiting for a Dask worker to join", self._address)
+                had_workers = has_workers
 
     def perform(self, task: bytes, patience: float, watch: Watcher | None = None) -> bytes:
         """As `Processes.perform`, but heartbeats stay on the worker's machine."""
@@ -48,4 +60,5 @@ class Cluster:
             raise
 
     def close(self) -> None:
+        self._closed.set()
         self._client.close()

@@ -49,12 +49,14 @@ class Cluster(ExitStack):
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
 
-    def with_two_workers(self):
+    def with_workers(self, count):
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         options = "--nthreads", "1", "--no-nanny", "--local-directory", self.folder
-        self.workers += [self.start("worker", self.address, *options) for _ in range(2 - len(self.workers))]
+        self.workers += [
+            self.start("worker", self.address, *options) for _ in range(count - len(self.workers))
+        ]
         with distributed.Client(self.address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
+            client.wait_for_workers(count, timeout=120)
         return self.address
 
     def kill_a_worker(self):
@@ -90,9 +92,11 @@ def descriptors(folder):
 
 def test_encoding_gives_the_same_bytes_though_a_worker_is_killed_midway(cluster, local, tmp_path):
     command = [Path(sys.executable).with_name("cdva-encode"), "in", "-o", tmp_path]
-    address = cluster.with_two_workers()
+    address = cluster.with_workers(2)
     with subprocess.Popen([*command, "--scheduler", address], cwd=local, stderr=subprocess.PIPE) as encoding:
-        wait_for(lambda: len(list(tmp_path.glob("*.encoding"))) == 2 or list(tmp_path.glob("*.cdva")))
+        wait_for(
+            lambda: len(list(tmp_path.glob("*.encoding/*.partial"))) == 2 or list(tmp_path.glob("*.cdva"))
+        )
         cluster.kill_a_worker()
         *_, failure, summary = encoding.communicate()[1].decode().splitlines()
     assert failure.endswith("in/bad.mp4: not a video or an image")
@@ -111,7 +115,7 @@ def test_dedup_and_search_give_the_same_results_though_a_worker_is_killed(cluste
             cluster.kill_a_worker()
 
     os.remove("db/.cdva-state/duplicates.sqlite")
-    address = cluster.with_two_workers()
+    address = cluster.with_workers(2)
     assert dedup.find_duplicates("db", scheduler=address, progress=kill_once_under_way) == expected
 
     library = Library("db")
@@ -121,7 +125,7 @@ def test_dedup_and_search_give_the_same_results_though_a_worker_is_killed(cluste
 
 
 def test_a_crash_costs_one_task_and_no_dask_worker(cluster):
-    with open_executor(cluster.with_two_workers()) as executor:
+    with open_executor(cluster.with_workers(2)) as executor:
         with pytest.raises(WorkerError, match="exited with status 3"):
             executor.submit(os._exit, 3).result()
         assert executor.submit(pow, 2, 5).result() == 32
@@ -143,3 +147,21 @@ def test_a_scheduler_that_goes_away_is_an_error(tmp_path):
                     open_executor(cluster.address),
                 ):
                     pass
+
+
+def test_a_command_tells_in_a_line_each_of_its_last_worker_and_its_scheduler_dying(local, tmp_path):
+    command = [Path(sys.executable).with_name("cdva-encode"), local / "in", "-o", tmp_path / "db"]
+    environment = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
+    with Cluster(tmp_path) as cluster:
+        cluster.start_scheduler()
+        command += ["--scheduler", cluster.with_workers(1)]
+        encoding = cluster.enter_context(
+            subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
+        )
+        cluster.callback(encoding.kill)
+        wait_for(lambda: list(tmp_path.glob("db/*.encoding/*.partial")))
+        cluster.kill_a_worker()
+        assert encoding.stderr.readline() == f"cdva: {cluster.address}: waiting for a Dask worker to join\n"
+        cluster.scheduler.kill()
+        lines = [line for line in encoding.stderr if "bad.mp4" not in line]
+        assert (lines, encoding.wait()) == ([f"cdva: {cluster.address}: lost the Dask scheduler\n"], 2)
