@@ -17,7 +17,7 @@ INTRODUCTION = """# Figures
 Every measured figure, with its method. `python -m benchmarks.figures` writes this page from the files in
 [benchmarks/results](../benchmarks/results), so change those and not the page. The footage belongs to other
 people and is not part of the project: `footage/test`, `footage/train` and `lookalikes` in the commands are
-folders of real clips.
+folders of real clips. `B` is the [copy benchmark](accuracy.md), and `CLIPS` the [timing clips](speed.md).
 """
 
 Cell = str | int | float | None

@@ -1,5 +1,7 @@
 """Run the CDVA paper's ablations (its Tables 2, 3, 5 and 6) on a benchmark that make_copies.py built.
 
+    python -m benchmarks.accuracy.ablate BENCHMARK WORK
+
 Each video is decoded once and goes through the real encoder for every variant, but the variants share their
 features. As in the paper, the operating point changes the queries only: references are encoded at 16.
 """

@@ -1,6 +1,6 @@
 """Join real clips into a 10-minute video, and look for 2-second excerpts of it. Needs ffmpeg on PATH.
 
-find_excerpts.py FOOTAGE WORK
+python -m benchmarks.accuracy.find_excerpts FOOTAGE WORK
 """
 
 import random

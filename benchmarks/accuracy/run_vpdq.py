@@ -1,6 +1,6 @@
 """Run Meta's vPDQ (`pip install vpdq`) on a benchmark and print matches for score.py.
 
-    run_vpdq.py BENCHMARK > matches.jsonl
+    python -m benchmarks.accuracy.run_vpdq BENCHMARK > matches.jsonl
 
 vPDQ gets its documented thresholds for the decision, one matching frame being enough, and the
 smallest frame distance for the ranking, which serves it better than its own match percentage.

@@ -15,7 +15,7 @@ from pathlib import Path
 from cdva.analysis.evaluation.ranking import micro_average_precision
 
 
-def clip_name(path: str) -> str:
+def clip_name(path: str | Path) -> str:
     return Path(path).name.split(".")[0]
 
 

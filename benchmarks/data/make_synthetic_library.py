@@ -1,7 +1,9 @@
 """Make a large library: real descriptors among synthetic ones with their statistics.
 
+    python -m benchmarks.data.make_synthetic_library REFERENCES LIBRARY [--hours N] [--files N]
+
 Each synthetic segment is a real one in disguise. It keeps its donor's length, keyframe times, counts and
-changes from one keyframe to the next, but shows nothing that the donor shows. See docs/library.md.
+changes from one keyframe to the next, but shows nothing that the donor shows.
 """
 
 import argparse

@@ -1,13 +1,17 @@
-"""Time the goodness criterion at the paper's scale, against a bare BLAS product of the same blocks."""
+"""Time the goodness criterion at the paper's scale, against a bare BLAS product of the same blocks.
+
+python -m benchmarks.speed.time_goodness [--positives N] [--negatives N] [--dimension N]
+"""
 
 import argparse
-import json
 import resource
 import sys
 import time
 
 import numpy as np
 
+from benchmarks.figures import Table, save
+from benchmarks.speed.timing import rounded
 from cdva.analysis.characterization.goodness import Frames, goodness
 from cdva.analysis.characterization.similarity import CPU_BLOCKS
 
@@ -21,16 +25,13 @@ def unit_vectors(count: int, dimension: int, random: np.random.Generator) -> np.
     return vectors
 
 
-def bare_products(positives: np.ndarray, negatives: np.ndarray) -> int:
-    """Multiply the blocks that `goodness` does, into memory that is used again; return the pairs compared."""
+def bare_products(positives: np.ndarray, negatives: np.ndarray) -> None:
+    """Multiply the blocks that `goodness` does, into memory that is used again."""
     buffer = np.empty(CPU_BLOCKS.rows * CPU_BLOCKS.columns, np.float32)
-    pairs = 0
     for gallery in (negatives, positives):
         for rows, columns in CPU_BLOCKS.cover(len(positives), len(gallery), upper_half=gallery is positives):
             left, right = positives[rows], gallery[columns]
             np.matmul(left, right.T, out=buffer[: len(left) * len(right)].reshape(len(left), len(right)))
-            pairs += len(left) * len(right)
-    return pairs
 
 
 def main() -> None:
@@ -48,7 +49,7 @@ def main() -> None:
     bare_products(positives[: CPU_BLOCKS.rows], negatives[: CPU_BLOCKS.columns])  # Starts BLAS's threads.
 
     start = time.perf_counter()
-    pairs = bare_products(positives, negatives)
+    bare_products(positives, negatives)
     middle = time.perf_counter()
     goodness(frames, negatives)
     bare_seconds, seconds = middle - start, time.perf_counter() - middle
@@ -56,14 +57,14 @@ def main() -> None:
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
-    result = {
-        "goodness_seconds": seconds,
-        "bare_seconds": bare_seconds,
-        "goodness_gflops": 2 * pairs * options.dimension / seconds / 1e9,
-        "share_of_bare_rate": bare_seconds / seconds,
-        "peak_gigabytes": peak_bytes / 1e9,
-    }
-    print(json.dumps(vars(options) | {name: round(value, 3) for name, value in result.items()}))
+    method = (
+        f"Goodness of {options.positives:,} random vectors of {options.dimension} values against "
+        f"{options.negatives:,}, beside a bare BLAS product of the same blocks."
+    )
+    row = [rounded(value) for value in (seconds, bare_seconds, peak_bytes / 1e9)]
+    table = Table(["Goodness, s", "The bare product, s", "Peak memory, GB"], [row])
+    command = "python -m benchmarks.speed.time_goodness"
+    save("speed-goodness", "Characterizing at the paper's scale", method, command, [table])
 
 
 if __name__ == "__main__":

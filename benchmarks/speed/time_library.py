@@ -1,6 +1,9 @@
-"""Measure the search on libraries that make_synthetic_library.py made, and print one JSON object for each.
+"""Measure the search on libraries that make_synthetic_library.py made, and write benchmarks/results.
 
-It adds one file to each library, and removes it again.
+    python -m benchmarks.speed.time_library QUERIES TRUTH LIBRARY...
+
+QUERIES holds the descriptors of the copy benchmark's queries, and TRUTH is its truth.json. Each library's
+index is built again, and one file is added to it and removed.
 """
 
 import argparse
@@ -9,14 +12,13 @@ import os
 import random
 import shutil
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from benchmarks.accuracy.score import clip_name
+from benchmarks.figures import Table, save
+from benchmarks.speed.timing import CDVA, MATCH, rounded, run, seconds_of
 from cdva import Library, read
 from cdva.library import index_folder
 from cdva.matching import PreparedVideo, compare
@@ -26,24 +28,15 @@ WARM_QUERIES = 20
 ADDITIONS = 3
 SCANNED_QUERIES = 3
 SCANNED_FILES = 40
-
-
-def seconds_of(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def run(program: str, *arguments: object) -> tuple[float, float]:
-    """Return a command's seconds, and its peak memory in MB with the mapped pages."""
-    start = time.perf_counter()
-    command = [Path(sys.executable).with_name(program), *map(str, arguments)]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in (0, 1):
-        sys.exit(f"{program} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1000
+METHOD = (
+    "The libraries are [synthetic](#library-synthetic), apart from the copy benchmark's references. The "
+    "queries are that benchmark's descriptors. Times are medians, with the index in the page cache. Memory "
+    "is the resident size, mostly mapped pages of the index, which the system can drop. For the matches, "
+    "each query is compared in full with its source, that source's family, and all that the search returned."
+)
+COMMAND = """python -m benchmarks.data.make_synthetic_library REFERENCES h100 --hours 100 --files 2000
+python -m benchmarks.data.make_synthetic_library REFERENCES h1000 --hours 1000 --files 20000
+python -m benchmarks.speed.time_library QUERIES B/truth.json h100 h1000"""
 
 
 def adding_seconds(folder: Path, descriptor: Path) -> float:
@@ -52,10 +45,10 @@ def adding_seconds(folder: Path, descriptor: Path) -> float:
     for _ in range(ADDITIONS):
         try:
             shutil.copy(descriptor, added)
-            times.append(run("cdva", "index", folder)[0])
+            times.append(run(CDVA, "index", folder).seconds)
         finally:
             added.unlink(missing_ok=True)
-        index_folder(folder)
+        run(CDVA, "index", folder)
     return statistics.median(times)
 
 
@@ -76,21 +69,19 @@ def scan_seconds(library: Library, queries: list[Path]) -> float:
 
 
 def time_commands(folder: Path, queries: list[Path]) -> dict:
-    summary = index_folder(folder)
-    cold = []
+    building, cold = run(CDVA, "index", folder, "--rebuild", "--workers", 1), []
     for query in queries[:COLD_QUERIES]:
-        run("cdva-match", query, folder)  # Brings the files into the page cache.
-        cold.append(run("cdva-match", query, folder))
-    with tempfile.TemporaryDirectory() as empty:
-        return {
-            "files": summary.videos,
-            "hours": summary.seconds / 3600,
-            "index_mb": summary.index_bytes / 1e6,
-            "cold_command_s": statistics.median(seconds for seconds, _ in cold),
-            "cold_command_peak_mb": max(megabytes for _, megabytes in cold),
-            "add_one_s": adding_seconds(folder, queries[0]),
-            "add_one_to_empty_s": adding_seconds(Path(empty), queries[0]),
-        }
+        run(MATCH, query, folder)  # Brings the files into the page cache.
+        cold.append(run(MATCH, query, folder))
+    return {
+        "Building the index in one process, s": building.seconds,
+        "Its peak memory, MB": building.megabytes,
+        "`cdva index` after one more file, s": adding_seconds(folder, queries[0]),
+        "`cdva-match`, a new process with its check for changes, s": statistics.median(
+            c.seconds for c in cold
+        ),
+        "The command's peak memory, MB": max(cost.megabytes for cost in cold),
+    }
 
 
 def time_calls(folder: Path, queries: list[Path]) -> dict:
@@ -100,62 +91,54 @@ def time_calls(folder: Path, queries: list[Path]) -> dict:
         library.search(query)
     warm = [seconds_of(partial(library.search, query)) for query in queries[:WARM_QUERIES]]
     return {
-        "warm_call_s": statistics.median(warm),
-        "warm_call_max_s": max(warm),
-        "unchanged_refresh_s": statistics.median(seconds_of(library.refresh) for _ in range(5)),
-        "scan_scaled_from_sample_s": scan_seconds(library, queries[:SCANNED_QUERIES]),
+        "`Library.search`, warm, s": statistics.median(warm),
+        "`Library.refresh`, nothing changed, s": statistics.median(
+            seconds_of(library.refresh) for _ in range(5)
+        ),
+        "Comparing with every file, scaled from a sample, s": scan_seconds(
+            library, queries[:SCANNED_QUERIES]
+        ),
     }
-
-
-def clip_name(path: str | Path) -> str:
-    return Path(path).name.split(".")[0]
 
 
 def kept_matches(folder: Path, queries: list[Path], truth: dict) -> dict:
     """Check the search by whole comparisons with each query's source, its family and all that it found."""
     library, family = Library(folder), truth["references"]
     real = [path for path in library.paths() if clip_name(path) in family]
-    scanned, lost, new = 0, [], []
+    scanned = lost = new = 0
     for query in queries:
         video, facts = library.prepare(query), truth["queries"][clip_name(query)]
         found = {Path(result.reference) for result in library.search(video)}
         related = {path for path in real if family[clip_name(path)] == family.get(facts.get("reference"))}
         matches = {path for path in related | found if compare(video, library.video(path)).match}
         scanned += len(matches & related)
-        lost += [f"{clip_name(query)} ({facts['edit']}) in {clip_name(path)}" for path in matches - found]
-        new += [f"{clip_name(query)} in {clip_name(path)}" for path in found - matches]
+        lost, new = lost + len(matches - found), new + len(found - matches)
     return {
-        "queries": len(queries),
-        "scan_matches": scanned,
-        "kept": 1 - len(lost) / scanned,
-        "lost": lost,
-        "new": new,
+        "Matches that whole comparisons find": scanned,
+        "Of those, lost by the search": lost,
+        "Matches that whole comparisons do not confirm": new,
     }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("queries", type=Path, help="a folder with the descriptors of the benchmark's queries")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("queries", type=Path)
+    parser.add_argument("truth", type=Path)
     parser.add_argument("libraries", type=Path, nargs="+")
-    parser.add_argument(
-        "--recall", type=Path, metavar="TRUTH", help="count the kept matches, and time nothing"
-    )
     options = parser.parse_args()
 
-    queries = sorted(options.queries.glob("*.cdva"))
-    if options.recall:
-        truth = json.loads(options.recall.read_text())
-        figures = [kept_matches(folder, queries, truth) for folder in options.libraries]
-    else:
-        queries = random.Random(0).sample(queries, WARM_QUERIES + 5)
-        # Commands go first, because a child's peak memory starts at its parent's.
-        commands = [time_commands(folder, queries) for folder in options.libraries]
-        figures = [
-            row | time_calls(folder, queries) for row, folder in zip(commands, options.libraries, strict=True)
-        ]
-    for folder, row in zip(options.libraries, figures, strict=True):
-        rounded = {key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()}
-        print(json.dumps({"library": str(folder)} | rounded))
+    queries, truth = sorted(options.queries.glob("*.cdva")), json.loads(options.truth.read_text())
+    sample = random.Random(0).sample(queries, WARM_QUERIES + 5)
+    # Commands go first, because a child's peak memory starts at its parent's.
+    commands, columns = [time_commands(folder, sample) for folder in options.libraries], {}
+    for folder, timings in zip(options.libraries, commands, strict=True):
+        summary = index_folder(folder)
+        sizes = {"Files": summary.videos, "Index, MB": summary.index_bytes / 1e6}
+        timings |= time_calls(folder, sample)
+        figures = {name: rounded(value) for name, value in (sizes | timings).items()}
+        columns[f"{summary.seconds / 3600:,.0f} hours"] = figures | kept_matches(folder, queries, truth)
+    rows = [[name, *(column[name] for column in columns.values())] for name in next(iter(columns.values()))]
+    save("library-scale", "Searching a large library", METHOD, COMMAND, [Table(["", *columns], rows)])
 
 
 if __name__ == "__main__":

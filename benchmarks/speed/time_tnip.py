@@ -1,19 +1,23 @@
 """Time TNIP's extraction against eight separate float32 torch passes, both on one thread.
 
+    python -m benchmarks.speed.time_tnip VIDEO [--backbone NAME]
+
 Exits with 1 unless it is at least twice as fast, with a cosine of at least 0.99 on every clip.
 """
 
 import argparse
 import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from benchmarks.figures import Table, save
+from benchmarks.speed.timing import rounded, timed
 from cdva.encoder import Settings
 from cdva.encoder.clips import clip_picture
 from cdva.errors import CdvaError
@@ -43,12 +47,6 @@ def clips_of(path: Path, feature: TnipFeature) -> Iterator[np.ndarray]:
             yield np.stack([clip_picture(frame, feature.side) for frame in clip])
 
 
-def timed(extract: Callable[[np.ndarray], np.ndarray], clip: np.ndarray) -> tuple[float, np.ndarray]:
-    start = time.perf_counter()
-    vector = extract(clip)
-    return time.perf_counter() - start, vector
-
-
 def run(arguments: argparse.Namespace) -> bool:
     torch.set_num_threads(1)
     feature = Settings("tnip", backbone=arguments.backbone, weights=arguments.weights).resolved_profile().deep
@@ -62,7 +60,7 @@ def run(arguments: argparse.Namespace) -> bool:
         for extract in ways:
             extract(clips[0])  # Loading and the choice of kernels happen once.
     # In turns, so that a change in the machine's load falls on both.
-    plain, ours = zip(*([timed(extract, clip) for extract in ways] for clip in clips), strict=True)
+    plain, ours = zip(*([timed(partial(extract, clip)) for extract in ways] for clip in clips), strict=True)
 
     cosine = min(float(a @ b) for (_, a), (_, b) in zip(plain, ours, strict=True))
     precision = "bfloat16" if has_native_bfloat16() else "float32"
@@ -70,9 +68,12 @@ def run(arguments: argparse.Namespace) -> bool:
     if arguments.cosine_only:
         return cosine >= MIN_COSINE
     slow, fast = (statistics.median(seconds for seconds, _ in runs) for runs in (plain, ours))
-    print(
-        f"a keyframe: eight float32 passes {slow:.2f} s, cdva {fast:.2f} s, {slow / fast:.1f} times as fast"
+    method = (
+        f"One keyframe on one thread, in {precision}, beside eight separate float32 passes in plain torch."
     )
+    row = [feature.backbone, rounded(fast), rounded(slow), round(cosine, 4)]
+    table = Table(["Backbone", "cdva, s", "Plain passes, s", "Lowest cosine between them"], [row])
+    save("speed-tnip", "TNIP", method, "python -m benchmarks.speed.time_tnip VIDEO", [table])
     return cosine >= MIN_COSINE and slow / fast >= MIN_SPEED_UP
 
 
