@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from support.libraries import black, copy_of, fill, film, joined, names, noise, save
 from support.synthetic_descriptors import change, make_descriptor
@@ -14,8 +15,10 @@ from cdva import CdvaError, Library
 from cdva.codec import DescriptorFile, dumps
 from cdva.descriptor import Block
 from cdva.errors import DescriptorError, ModelError
+from cdva.library.index.keys import WORD_BITS
+from cdva.library.index.part import PREFIX_RADIUS
 from cdva.library.search import video_cache
-from cdva.library.search.shortlist import POSTINGS_READ, WORDS_PER_SEGMENT, reach_for, share_read
+from cdva.library.search.shortlist import POSTINGS_READ, WORDS_PER_SEGMENT, reach_for
 from cdva.library.workers.executor import open_executor
 from cdva.matching import PreparedVideo, compare
 
@@ -120,10 +123,11 @@ def test_a_long_query_finds_each_of_its_sources(db):
     assert library.search(query) == library.search(query, exhaustive=True)
 
 
-def test_a_blank_video_gets_the_answer_of_the_scan(db):
+def test_blank_footage_matches_nothing_and_hides_nothing(db):
     save(db / "black.cdva", black())
-    library = Library(db)
-    assert library.search(black()) == library.search(black(), exhaustive=True)
+    library, query = Library(db), joined(black(), copy_of(1))
+    for exhaustive in False, True:
+        assert names(library.search(query, exhaustive=exhaustive)) == ["film1"]
 
 
 def test_refresh_follows_added_changed_moved_and_deleted_files(db):
@@ -189,7 +193,7 @@ def test_damage_costs_one_file_and_is_reported_once(db, caplog):
     library = Library(db)
     for _ in range(2):
         assert names(library.search(copy_of(1))) == ["film1"]
-    assert [fault.split(":")[0] for fault in library.faults] == [f"{db}/cut.cdva", f"{db}/tracks.cdva"]
+    assert [fault.path for fault in library.faults] == [db / "cut.cdva", db / "tracks.cdva"]
     assert caplog.messages == library.faults
     with pytest.raises(DescriptorError, match="track block"):
         Library(db / "tracks.cdva").search(copy_of(1))
@@ -262,8 +266,10 @@ def test_prepared_videos_are_kept_until_they_change_or_room_runs_out(db, monkeyp
     assert library.video(path) is not kept
 
 
-@pytest.mark.parametrize("segments", [10**2, 10**5, 10**6, 10**9])
-def test_a_word_reads_a_bounded_number_of_postings(segments):
-    reach = reach_for(segments, 512, 10)
-    assert WORDS_PER_SEGMENT * segments * share_read(reach.prefix_bits) <= POSTINGS_READ
-    assert reach.word_distance >= 2
+@pytest.mark.parametrize("segments", [10**5, 10**6, 4 * 10**6])
+def test_a_word_reads_about_as_many_postings_in_any_large_library(segments):
+    """Counts the random words of one Gaussian whose prefix is near enough to be read."""
+    words = np.random.default_rng(0).integers(0, 2**WORD_BITS, int(WORDS_PER_SEGMENT * segments))
+    prefixes = words >> (WORD_BITS - reach_for(segments, 512, 10).prefix_bits)
+    read = np.count_nonzero(np.bitwise_count(prefixes ^ prefixes[0]) <= PREFIX_RADIUS)
+    assert POSTINGS_READ / 2 < read < 1.05 * POSTINGS_READ
