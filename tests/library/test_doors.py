@@ -28,13 +28,13 @@ def stock(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _in_own_folder(stock, tmp_path, monkeypatch):
+    monkeypatch.setenv("CDVA_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(shutil.copytree(stock, tmp_path / "work"))
 
 
-def test_two_videos_are_matched_from_a_fresh_cache_and_nothing_is_written_among_them(run, tmp_path):
+def test_two_videos_are_matched_from_a_fresh_cache_and_nothing_is_written_among_them(run):
     before = sorted(Path().rglob("*"))
-    environment = os.environ | {"CDVA_CACHE": str(tmp_path / "cache")}
-    result = run("cdva-match", "small.mp4", "videos/film.mp4", "--json", env=environment)
+    result = run("cdva-match", "small.mp4", "videos/film.mp4", "--json")
     assert (result.returncode, result.stderr) == (0, "")
     found = json.loads(result.stdout)
     assert (found["query_video"], found["reference_video"]) == tuple(
