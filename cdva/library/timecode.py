@@ -1,6 +1,8 @@
 """SMPTE timecodes, drop-frame ones included."""
 
+import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -8,6 +10,7 @@ from cdva.errors import CdvaError
 
 _FORM = re.compile(r"([01]\d|2[0-3])[:;]([0-5]\d)[:;]([0-5]\d)([:;])(\d{2,3})", re.ASCII)
 _MINUTES_A_DAY = 24 * 60
+_USUAL_RATE = Fraction(25)
 
 
 def split_timecode(text: str) -> tuple[int, int, int, bool]:
@@ -44,14 +47,42 @@ class TimecodeClock:
 
     def at(self, stream_time: float) -> str:
         """Return the timecode of the frame nearest these seconds from the first. It wraps at midnight."""
+        return self.label(round(stream_time * self.rate))
+
+    def label(self, number: int) -> str:
+        """Return the timecode of a frame, counted from 0."""
         nominal, dropped = round(self.rate), self.dropped
-        frame = (self.origin + round(stream_time * self.rate)) % _first_label(
-            _MINUTES_A_DAY, nominal, dropped
-        )
+        frame = (self.origin + number) % _first_label(_MINUTES_A_DAY, nominal, dropped)
         tens, within = divmod(frame, _first_label(10, nominal, dropped))
         minutes = 10 * tens + max(within - dropped, 0) // (60 * nominal - dropped)
         seconds, frames = divmod(frame - _first_label(minutes, nominal, dropped), nominal)
         return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{';' if dropped else ':'}{frames:02}"
+
+
+@dataclass(frozen=True)
+class FrameCounter:
+    """Numbers a file's frames from 0 at its stated rate, as an editing program does, and labels them."""
+
+    rate: Fraction
+    clock: TimecodeClock
+
+    @classmethod
+    def of(cls, frame_rate: Fraction | None, start_timecode: str | None) -> "FrameCounter":
+        """A file with no valid timecode of its own starts at 00:00:00:00."""
+        rate = frame_rate if frame_rate and 1 <= frame_rate < 1000 else _USUAL_RATE
+        with suppress(CdvaError):
+            return cls(rate, TimecodeClock.starting_at(start_timecode or "", rate))
+        return cls(rate, TimecodeClock.starting_at("00:00:00:00", rate))
+
+    def nearest(self, seconds: float) -> int:
+        return round(seconds * self.rate)
+
+    def shown_at(self, seconds: float) -> int:
+        # Containers round times to milliseconds.
+        return max(math.floor((seconds + 0.001) * self.rate), 0)
+
+    def timecode(self, frame: int) -> str:
+        return self.clock.label(frame)
 
 
 def _first_label(minutes: int, nominal: int, dropped: int) -> int:

@@ -1,0 +1,1 @@
+from .matches import make_exact as make_exact
