@@ -3,10 +3,13 @@
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from cdva.errors import CdvaError
+
+# Exact times are given in microseconds. One this near the start of a frame means that frame.
+ROUNDING = 2e-5
 
 _FORM = re.compile(r"([01]\d|2[0-3])[:;]([0-5]\d)[:;]([0-5]\d)([:;])(\d{2,3})", re.ASCII)
 _MINUTES_A_DAY = 24 * 60
@@ -49,6 +52,15 @@ class TimecodeClock:
         """Return the timecode of the frame nearest these seconds from the first. It wraps at midnight."""
         return self.label(round(stream_time * self.rate))
 
+    def at_rate_of(self, other: "TimecodeClock") -> "TimecodeClock":
+        """Return a clock with the other's rate that starts as near this one's first timecode as it can."""
+        if self.rate == other.rate:
+            return self
+        minutes, seconds, frames, _ = split_timecode(self.label(0))
+        nominal = round(other.rate)
+        whole_seconds = _first_label(minutes, nominal, other.dropped) + seconds * nominal
+        return replace(other, origin=whole_seconds + frames * nominal // round(self.rate))
+
     def label(self, number: int) -> str:
         """Return the timecode of a frame, counted from 0."""
         nominal, dropped = round(self.rate), self.dropped
@@ -77,9 +89,13 @@ class FrameCounter:
     def nearest(self, seconds: float) -> int:
         return round(seconds * self.rate)
 
+    def unrounded(self, seconds: float) -> float:
+        """Undo a container's rounding of a frame's time to milliseconds."""
+        regular = float(self.nearest(seconds) / self.rate)
+        return regular if abs(regular - seconds) < 0.0011 else seconds
+
     def shown_at(self, seconds: float) -> int:
-        # Containers round times to milliseconds.
-        return max(math.floor((seconds + 0.001) * self.rate), 0)
+        return max(math.floor((seconds + ROUNDING) * self.rate), 0)
 
     def timecode(self, frame: int) -> str:
         return self.clock.label(frame)

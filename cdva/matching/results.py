@@ -54,6 +54,13 @@ class SharedSegment:
     frames: ExactFrames | None = None
 
     @property
+    def signed_speed(self) -> float:
+        """The speed, below 0 in reverse, and 0 where either side is one picture."""
+        if self.query_end == self.query_start or self.reference_end == self.reference_start:
+            return 0.0
+        return -self.speed if self.reversed else self.speed
+
+    @property
     def query_area(self) -> float:
         """The share of the query's frame that shows the reference."""
         sides = zip(self.query_region, self.query_region[1:] + self.query_region[:1], strict=True)

@@ -56,16 +56,22 @@ def compare_frames(
     numbers = np.arange(last + 1)
     costs[(numbers < lows[:, None]) | (numbers > highs[:, None])] = np.inf
     # The pictures are large, and of no further use.
-    return Comparison(query._replace(pictures=[]), source._replace(pictures=[]), costs, gains, warps[0] is not warps[-1])
+    return Comparison(
+        query._replace(pictures=[]), source._replace(pictures=[]), costs, gains, warps[0] is not warps[-1]
+    )
 
 
 class _WarpSearch:
     """Query frame i is expected at the source's `middles[i]`, and lies from `lows[i]` to `highs[i]`."""
 
-    def __init__(self, registration: Registration, lows: np.ndarray, middles: np.ndarray, highs: np.ndarray) -> None:
+    def __init__(
+        self, registration: Registration, lows: np.ndarray, middles: np.ndarray, highs: np.ndarray
+    ) -> None:
         self._registration, self._lows, self._middles, self._highs = registration, lows, middles, highs
         frames = range(highs.max() + 1)
-        self._textures = np.array([registration.source.texture(j, registration.level).ravel() for j in frames])
+        self._textures = np.array(
+            [registration.source.texture(j, registration.level).ravel() for j in frames]
+        )
 
     def block(self, rows: slice, columns: slice, warps: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Return the costs and the gains of these frames."""
@@ -83,7 +89,7 @@ class _WarpSearch:
         return costs, (products + floor) / (energies + floor)
 
     def warps(self, sure: range, guess: np.ndarray) -> list[np.ndarray]:
-        """Return each frame's warp. One that is steady is preferred, since a free one can mimic a camera's move."""
+        """Return each frame's warp. A steady one is preferred, as a free one can mimic a camera's move."""
         middle, count = sure[len(sure) // 2], len(self._middles)
         probes = sorted({sure[len(sure) // 6], middle, sure[-1 - len(sure) // 6]})
         plain = np.round(guess / guess[2, 2])
@@ -123,7 +129,10 @@ class _WarpSearch:
             found = registration.warp_by_points(frame, place)
             fits.append((place, registration.fit(frame, place, guess if found is None else found, True)))
         start, first = min(fits, key=lambda pair: pair[1].cost)
-        for places in range(start + 2, self._highs[frame] + 1, 2), range(start - 2, self._lows[frame] - 1, -2):
+        for places in (
+            range(start + 2, self._highs[frame] + 1, 2),
+            range(start - 2, self._lows[frame] - 1, -2),
+        ):
             warp, pace = first.warp, np.zeros((3, 3))
             for place in places:
                 fit = registration.fit(frame, place, warp + pace)

@@ -1,12 +1,18 @@
 """Short runs of a video's frames, small and grey."""
 
 import math
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from cdva.library.timecode import FrameCounter
+from cdva.codec import DescriptorFile
+from cdva.descriptor import Trailer
+from cdva.errors import DescriptorError
+from cdva.library.sources import is_descriptor
+from cdva.library.timecode import ROUNDING, FrameCounter
 from cdva.video import Frame, open_video
 
 WORKING_AREA = 320 * 180
@@ -24,15 +30,14 @@ class Excerpt(NamedTuple):
 
     def shown_at(self, times: np.ndarray) -> np.ndarray:
         """Return the pictures' numbers: -1 before the first, and their count after the last."""
-        # Containers round times to milliseconds.
-        return self.times.searchsorted(times + 0.001, "right") - 1
+        return self.times.searchsorted(times + ROUNDING, "right") - 1
 
 
 class Footage:
     """An open video that decodes each frame once, as long as excerpts are asked for in about their order."""
 
-    def __init__(self, path: str) -> None:
-        self._video = open_video(path, threads=1)
+    def __init__(self, path: str, programme: int | None) -> None:
+        self._video = open_video(path, threads=1, programme=programme)
         self.counter = FrameCounter.of(self._video.frame_rate, self._video.start_timecode)
         self._frames: Iterator[Frame] = iter(())
         self._times: list[float] = []
@@ -56,7 +61,7 @@ class Footage:
         while not self._has_ended and (len(times) < 2 or times[-1] <= end):
             if frame := next(self._frames, None):
                 self._size = self._size or _working_size(frame)
-                times.append(frame.time)
+                times.append(self.counter.unrounded(frame.time))
                 pictures.append(frame.grey(*self._size))
             self._has_ended = frame is None
         kept, first = np.maximum(np.searchsorted(times, [start - _KEPT, start], "right") - 1, 0)
@@ -70,6 +75,20 @@ class Footage:
         )
         del times[:kept], pictures[:kept]
         return excerpt
+
+
+def trailer_of(name: str) -> Trailer | None:
+    """Return what a match's side says of its video, if that side is a descriptor that can still be read."""
+    with suppress(DescriptorError):
+        if os.path.isfile(name) and is_descriptor(name):
+            with DescriptorFile(name) as file:
+                return file.trailer
+    return None
+
+
+def programme_of(trailer: Trailer | None) -> int | None:
+    facts = trailer and trailer.source.facts
+    return facts.programme if facts and facts.programmes else None
 
 
 def _working_size(frame: Frame) -> tuple[int, int]:

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
 from cdva.errors import VideoError
-from cdva.library.exact.footage import Footage
+from cdva.library.exact.footage import Footage, programme_of, trailer_of
 from cdva.library.exact.shots import SLACK, ExactShot, Shot, shots_of, with_frames
 from cdva.matching.results import Match, SharedSegment
 
@@ -16,11 +16,11 @@ from cdva.matching.results import Match, SharedSegment
 _OPEN_SOURCES = 4
 
 
-def make_exact(matches: Iterable[Match]) -> list[Match]:
+def make_exact(matches: Iterable[Match], programme: int | None = None) -> list[Match]:
     """Return the matches with times true to the frame, and with each segment's `frames`.
 
     It decodes the videos around the segments' ends and knots. A match for which that cannot be done, as when
-    a video is out of reach, keeps its times and gains an `inexact_reason`.
+    a video is out of reach, keeps its times and gains an `inexact_reason`. `programme` is the query's.
     """
     results = list(matches)
     by_query: dict[str, list[int]] = defaultdict(list)
@@ -35,7 +35,8 @@ def make_exact(matches: Iterable[Match]) -> list[Match]:
             by_query[match.query_video].append(number)
     for path, numbers in by_query.items():
         try:
-            with closing(Footage(path)) as query:
+            own = programme_of(trailer_of(results[numbers[0]].query)) or programme
+            with closing(Footage(path, own)) as query:
                 done = _exact_matches([results[number] for number in numbers], query)
         except VideoError as error:
             done = [replace(results[number], inexact_reason=str(error)) for number in numbers]
@@ -46,67 +47,78 @@ def make_exact(matches: Iterable[Match]) -> list[Match]:
 
 def _exact_matches(matches: list[Match], query: Footage) -> list[Match]:
     """Take the shots in the query's order, so that it is decoded once even if it cannot seek."""
-    shots = [(number, shot) for number, match in enumerate(matches) for shot in shots_of(match.segments)]
-    segments: list[list[SharedSegment]] = [[] for _ in matches]
-    latest: dict[int, tuple[list[SharedSegment], ExactShot]] = {}
-    reasons: dict[int, str] = {}
-    sources: dict[int, Footage] = {}
-    with ExitStack() as stack:
-        stack.callback(lambda: [source.close() for source in sources.values()])
-        for number, shot in sorted(shots, key=lambda pair: pair[1][0].query_start):
-            try:
-                source = sources[number] = sources.pop(number, None) or Footage(str(matches[number].reference_video))
-                if len(sources) > _OPEN_SOURCES:
-                    sources.pop(next(iter(sources))).close()
-                exact = Shot(shot, query, source).exact()
-            except VideoError as error:
-                exact, reasons[number] = None, str(error)
-            if not exact:
-                reasons.setdefault(number, f"the frames do not agree from {shot[0].query_start:.1f} s")
-                segments[number] += shot
-                continue
-            earlier_shot, earlier = latest.get(number, (None, None))
-            if earlier and earlier_shot and earlier_shot[-1].query_end < shot[0].query_start + SLACK:
-                segments[number] = [s for s in segments[number] if s not in earlier.segments]
-                segments[number] += _part(earlier, exact, query, source)
-            segments[number] += exact.segments
-            latest[number] = shot, exact
-    return [
-        replace(
-            match,
-            segments=tuple(sorted(own, key=lambda segment: (segment.query_start, segment.reference_start))),
-            exact=number not in reasons,
-            inexact_reason=reasons.get(number),
+    progress = [_Refinement(match) for match in matches]
+    shots = [(one, shot) for one in progress for shot in shots_of(one.match.segments)]
+    recent: list[_Refinement] = []
+    try:
+        for one, shot in sorted(shots, key=lambda pair: pair[1][0].query_start):
+            recent = [*(other for other in recent if other is not one), one]
+            if len(recent) > _OPEN_SOURCES:
+                recent.pop(0).close()
+            one.add(shot, query)
+    finally:
+        for one in recent:
+            one.close()
+    return [one.result() for one in progress]
+
+
+class _Refinement:
+    """One match, as far as its shots have been made exact."""
+
+    def __init__(self, match: Match) -> None:
+        self.match = match
+        self._source: Footage | None = None
+        self._shots: list[ExactShot] = []
+        self._reason: str | None = None
+        self._rough_end = 0.0
+
+    def close(self) -> None:
+        if self._source:
+            self._source.close()
+        self._source = None
+
+    def add(self, shot: list[SharedSegment], query: Footage) -> None:
+        start = shot[0].query_start
+        try:
+            programme = programme_of(trailer_of(self.match.reference))
+            source = self._source = self._source or Footage(str(self.match.reference_video), programme)
+            exact, reason = Shot(shot, query, source).exact(), f"the frames do not agree from {start:.1f} s"
+        except VideoError as error:
+            exact, reason = None, str(error)
+        if not exact:
+            self._reason = self._reason or reason
+        # Shots that the matcher itself lets overlap are repeats within the reference.
+        elif self._shots and self._shots[-1].costs and self._rough_end < start + SLACK:
+            self._shots[-1], exact = _parted(self._shots[-1], exact, query, source)
+        self._shots.append(exact or ExactShot(shot, {}))
+        self._rough_end = shot[-1].query_end
+
+    def result(self) -> Match:
+        segments = [segment for shot in self._shots for segment in shot.segments]
+        segments.sort(key=lambda segment: (segment.query_start, segment.reference_start))
+        return replace(
+            self.match, segments=tuple(segments), exact=not self._reason, inexact_reason=self._reason
         )
-        for number, (match, own) in enumerate(zip(matches, segments, strict=True))
-    ]
 
 
-def _part(earlier: ExactShot, later: ExactShot, query: Footage, source: Footage) -> list[SharedSegment]:
-    """Two shots of one scene each fit some of the other's frames. Cut where the later begins to fit better.
-
-    Return what is left of the earlier, and shorten the later in place.
-    """
+def _parted(
+    earlier: ExactShot, later: ExactShot, query: Footage, source: Footage
+) -> tuple[ExactShot, ExactShot]:
+    """Two shots of one scene each fit some of the other's frames. Cut where the later starts to fit best."""
     start, end = later.segments[0].query_start, earlier.segments[-1].query_end
     if start >= end:
-        return earlier.segments
+        return earlier, later
     times = sorted(time for time in earlier.costs.keys() & later.costs.keys() if start <= time < end)
     lead = np.cumsum([0, *(later.costs[time] - earlier.costs[time] for time in times)])
     cut = [*times, end][int(lead.argmax())]
 
-    def between(segments: list[SharedSegment], first: float, last: float) -> list[SharedSegment]:
-        parts = [(whole.frames, whole.between(first, last)) for whole in segments]
-        return [
-            with_frames(
-                part,
-                query,
-                source,
-                frames.dissolve_in * (part.query_start != cut),
-                frames.dissolve_out * (part.query_end != cut),
-            )
+    def between(shot: ExactShot, first: float, last: float) -> ExactShot:
+        parts = [(whole.frames, whole.between(first, last)) for whole in shot.segments]
+        segments = [
+            with_frames(part, query, source, frames.dissolve_in, frames.dissolve_out)
             for frames, part in parts
             if frames and part.query_end > part.query_start
         ]
+        return ExactShot(segments, shot.costs if segments else {})
 
-    later.segments[:] = between(later.segments, cut, np.inf) or later.segments
-    return between(earlier.segments, 0, cut)
+    return between(earlier, 0, cut), between(later, cut, np.inf)

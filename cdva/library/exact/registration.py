@@ -28,7 +28,7 @@ class Fit(NamedTuple):
 
 
 def texture(picture: np.ndarray) -> np.ndarray:
-    fine = cv2.GaussianBlur(picture.astype(np.float32), (3, 3), 0)
+    fine: np.ndarray = cv2.GaussianBlur(picture.astype(np.float32), (3, 3), 0)
     fine -= cv2.blur(fine, (5, 5))
     return np.clip(fine, -TEXTURE_LIMIT, TEXTURE_LIMIT, out=fine)
 
@@ -66,7 +66,9 @@ class Registration:
         self.query, self.source = query, source
         (a, b), (c, d) = warp[:2, :2] / warp[2, 2]
         # How many halvings give the query the source's scale.
-        finer = round(math.log(max(abs(a * d - b * c), 1e-4) * query.picture(0, 0).size / source.picture(0, 0).size, 4))
+        finer = round(
+            math.log(max(abs(a * d - b * c), 1e-4) * query.picture(0, 0).size / source.picture(0, 0).size, 4)
+        )
         self.level = max(level, -finer)
         self._query_level = self.level + finer
         self._grid = source.picture(0, self.level).shape
@@ -83,7 +85,7 @@ class Registration:
         return _covered(self._query_shape, self._in_pixels(warp), self._grid)
 
     def fit(self, frame: int, source_frame: int, warp: np.ndarray, from_afar: bool = False) -> Fit:
-        """Improve the warp between two frames. It has to be right within a pixel or two, or else `from_afar`."""
+        """Improve two frames' warp. Unless `from_afar`, it has to be right within a pixel or two."""
         for coarser in (2, 1, 0) if from_afar else (0,):
             fit = self._descend(frame, source_frame, warp, coarser)
             warp = fit.warp
@@ -107,7 +109,9 @@ class Registration:
         affine, agree = cv2.estimateAffine2D(points[:, 0].copy(), points[:, 1].copy())
         if affine is None or agree.sum() < _FEWEST_POINTS:
             return None
-        return _from_pixels(pictures[1].shape) @ np.vstack([affine, (0, 0, 1)]) @ _to_pixels(pictures[0].shape)
+        return (
+            _from_pixels(pictures[1].shape) @ np.vstack([affine, (0, 0, 1)]) @ _to_pixels(pictures[0].shape)
+        )
 
     def _in_pixels(self, warp: np.ndarray) -> np.ndarray:
         return _to_pixels(self._query_shape) @ warp @ _from_pixels(self._grid)
@@ -158,7 +162,9 @@ class Registration:
 
 def _warped(picture: np.ndarray, pixels: np.ndarray, grid: tuple[int, ...], border: int) -> np.ndarray:
     if abs(pixels[2, 0]) + abs(pixels[2, 1]) < 1e-9:
-        return cv2.warpAffine(picture, pixels[:2] / pixels[2, 2], grid[::-1], flags=_INVERSE, borderMode=border)
+        return cv2.warpAffine(
+            picture, pixels[:2] / pixels[2, 2], grid[::-1], flags=_INVERSE, borderMode=border
+        )
     return cv2.warpPerspective(picture, pixels, grid[::-1], flags=_INVERSE, borderMode=border)
 
 

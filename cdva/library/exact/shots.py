@@ -38,7 +38,10 @@ class ExactShot(NamedTuple):
 def shots_of(segments: Sequence[SharedSegment]) -> Iterator[list[SharedSegment]]:
     shots: list[list[SharedSegment]] = []
     for segment in sorted(segments, key=lambda segment: segment.query_start):
-        if shot := next((shot for shot in reversed(shots) if len(shot) < _MOST_SEGMENTS and _goes_on(shot[-1], segment)), None):
+        if shot := next(
+            (shot for shot in reversed(shots) if len(shot) < _MOST_SEGMENTS and _goes_on(shot[-1], segment)),
+            None,
+        ):
             shot.append(segment)
         else:
             shots.append([segment])
@@ -55,7 +58,7 @@ class Shot:
     def __init__(self, segments: list[SharedSegment], query: Footage, source: Footage) -> None:
         self._segments, self._query, self._source = segments, query, source
         self._start, self._end = segments[0].query_start, segments[-1].query_end
-        self._speeds = [_signed_speed(segment) for segment in segments]
+        self._speeds = [segment.signed_speed for segment in segments]
         self._comparisons: dict[tuple[float, float], Comparison] = {}
 
     def exact(self) -> ExactShot | None:
@@ -81,10 +84,14 @@ class Shot:
             if len(knots) > _MOST_KNOTS:
                 return None
             tries, knots, checked = wider, knots + doubts, True
-        kept = [p._replace(rows=range(max(p.rows.start, rows.start), min(p.rows.stop, rows.stop))) for p in pieces]
+        kept = [
+            p._replace(rows=range(max(p.rows.start, rows.start), min(p.rows.stop, rows.stop))) for p in pieces
+        ]
         kept = [polished(table, piece) for piece in kept if piece.rows]
         segments = [
-            self._segment(table, piece, edges[0].dissolve * (piece is kept[0]), edges[1].dissolve * (piece is kept[-1]))
+            self._segment(
+                table, piece, edges[0].dissolve * (piece is kept[0]), edges[1].dissolve * (piece is kept[-1])
+            )
             for piece in kept
         ]
         return ExactShot(segments, dict(zip(table.times.round(6).tolist(), costs.tolist(), strict=True)))
@@ -105,7 +112,8 @@ class Shot:
                 merged.append([start, end])
         merged[-1][1] = self._end + after
         self._comparisons = {
-            (start, end): self._comparisons.get((start, end)) or self._compare(start, end) for start, end in merged
+            (start, end): self._comparisons.get((start, end)) or self._compare(start, end)
+            for start, end in merged
         }
         return CostTable(list(self._comparisons.values()))
 
@@ -131,7 +139,9 @@ class Shot:
         first = min(first, len(times) - 1)
         return range(first, max(stop, first + 1))
 
-    def _edges(self, table: CostTable, costs: np.ndarray, gains: np.ndarray) -> tuple[range, list[Edge]] | None:
+    def _edges(
+        self, table: CostTable, costs: np.ndarray, gains: np.ndarray
+    ) -> tuple[range, list[Edge]] | None:
         sure = self._sure_rows(table.times)
         agreeing = sure.start + np.flatnonzero(costs[sure] < UNRELATED)
         if len(agreeing) < len(sure) / 3:
@@ -154,7 +164,7 @@ class Shot:
             query_end=round(float(end), 6),
             reference_start=ends[0],
             reference_end=ends[1],
-            speed=1.0 if self._query.is_still else round(abs(float(piece.speed)), 6),
+            speed=1.0 if self._query.is_still else round(abs(float(piece.speed)), 9),
             reversed=bool(piece.speed < 0),
         )
         return with_frames(segment, self._query, self._source, dissolve_in, dissolve_out)
@@ -165,8 +175,8 @@ def with_frames(
 ) -> SharedSegment:
     first = query.counter.nearest(segment.query_start)
     last = max(query.counter.nearest(segment.query_end) - 1, first)
-    # Counted from the first frame on, as the other end of a reversed segment may lie before the source's start.
-    played = _signed_speed(segment) * (last - first) / float(query.counter.rate)
+    # Counted from the first frame, as a reversed segment's other end may lie before the source's start.
+    played = segment.signed_speed * (last - first) / float(query.counter.rate)
     begins = segment.reference_time(segment.query_start)
     lowest, highest = sorted(source.counter.shown_at(time) for time in (begins, begins + played))
     labels = [
@@ -175,19 +185,22 @@ def with_frames(
     ]
     query_in, query_out, reference_in, reference_out = labels
     frames = ExactFrames(
-        first, last, lowest, highest, query_in, query_out, reference_in, reference_out, dissolve_in, dissolve_out
+        first,
+        last,
+        lowest,
+        highest,
+        query_in,
+        query_out,
+        reference_in,
+        reference_out,
+        dissolve_in,
+        dissolve_out,
     )
     return replace(segment, frames=frames)
 
 
-def _signed_speed(segment: SharedSegment) -> float:
-    if segment.query_end == segment.query_start or segment.reference_end == segment.reference_start:
-        return 0.0
-    return -segment.speed if segment.reversed else segment.speed
-
-
 def _reference_time(segment: SharedSegment, time: float) -> float:
-    is_held = not _signed_speed(segment)
+    is_held = not segment.signed_speed
     return (segment.reference_start + segment.reference_end) / 2 if is_held else segment.reference_time(time)
 
 

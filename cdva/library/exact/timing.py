@@ -84,7 +84,7 @@ class CostTable:
 
 
 def straight_pieces(table: CostTable, expected: np.ndarray, speeds: Sequence[float]) -> list[Piece]:
-    """Return the fewest pieces that explain the table. The matcher found the `expected` times and `speeds`."""
+    """Return the fewest pieces that explain the table. `expected` and `speeds` are the matcher's."""
     rows = range(len(table.times))
     if not np.isfinite(table.source_step):
         return [Piece(rows, 0, 0)]
@@ -135,19 +135,23 @@ def polished(table: CostTable, piece: Piece) -> Piece:
     is_free = piece.speed not in (0, 1, -1)
     speeds = piece.speed + np.arange(-6, 7) / 4 * step / length if is_free else np.array([piece.speed])
     # Editors type speeds such as 25% or 150%, and conforming plays one frame for each of another rate.
-    simple = [round(piece.speed), round(piece.speed * 20) / 20, np.copysign(step / table.query_step, piece.speed)]
+    simple = [
+        round(piece.speed),
+        round(piece.speed * 20) / 20,
+        np.copysign(step / table.query_step, piece.speed),
+    ]
     simple = [speed for speed in simple if is_free and abs(speed - piece.speed) * length < 2 * step]
     bonuses = np.concatenate([0.3 + 0.02 * len(times) / np.arange(1, len(simple) + 1), np.zeros(len(speeds))])
     speeds = np.concatenate([simple, speeds])
     frame_starts = np.concatenate([one.source.times[:-1] for one in table.comparisons])
     nearest = frame_starts[np.abs(frame_starts - at_start).argmin()]
-    near = nearest + step * np.arange(-24, 25) / 12
+    near = nearest + step * (round((at_start - nearest) / step) + np.arange(-24, 25) / 12)
     lines = near[:, None, None] + speeds[:, None] * (times - times[0])
     losses = table.regrets(lines, piece.rows).sum(axis=2) - bonuses
     # Whole frames come first, and then the frame that the line was already on.
     losses += 1e-4 * (np.arange(len(near)) % 12 + 12 * np.abs(np.arange(len(near)) // 12 - 2))[:, None]
     start, speed = np.unravel_index(losses.argmin(), losses.shape)
-    return Piece(piece.rows, near[start] - speeds[speed] * times[0], speeds[speed])
+    return Piece(piece.rows, float(near[start] - speeds[speed] * times[0]), float(speeds[speed]))
 
 
 def _candidate_lines(
@@ -163,7 +167,9 @@ def _candidate_lines(
         offsets = np.concatenate([shown - speed * at, expected - speed * times if speed in usual else []])
         halves = np.unique(np.round(offsets / step * 2)[:, None] + np.arange(-2, 3))
         surcharge = _FREE_SPEED_COST * (2 if speed not in usual else 0 if abs(speed) in (0, 1) else 0.9)
-        lines.append(np.column_stack([(halves + 0.25) * step / 2, *np.tile([[speed], [surcharge]], len(halves))]))
+        lines.append(
+            np.column_stack([(halves + 0.25) * step / 2, *np.tile([[speed], [surcharge]], len(halves))])
+        )
     apart = max(len(anchors) * 7 // 8, 1)
     while apart >= 3:
         slopes = (shown[apart:] - shown[:-apart]) / (at[apart:] - at[:-apart])

@@ -41,7 +41,7 @@ def source_stretches(matches: Iterable[Match], duration: float | None = None) ->
     """
     found = [(match, segment) for match in matches for segment in match.segments]
     if found and all(segment.query_start == segment.query_end for _, segment in found):
-        match, segment = max(found, key=lambda pair: _quality(*pair, 0))
+        match, segment = max(found, key=lambda pair: _quality(pair[0], pair[1], 0))
         others = {other.reference: other for other, _ in found if other is not match}
         return [Stretch(0, 0, match, segment, tuple(others.values()))]
     starting = defaultdict(list)
