@@ -47,6 +47,7 @@ def _run(*commands: Callable[..., None]) -> None:
     # Dask logs pages about a lost scheduler, which we tell of in a line.
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     logging.getLogger("distributed.client").disabled = True
+    sys.stdout = sys.stdout or io.StringIO()  # It may have been closed.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     end_soon_after_interrupt()

@@ -95,15 +95,17 @@ class Library:
         self._root = Location.of(self.path)
         self._is_folder = os.path.isdir(self.path)
         self._refreshing, self._reporting = threading.Lock(), threading.Lock()
-        self._listing: Listing | None = None
+        self._listing = Listing({}, {})
         self._identity: object = None
         self._faults: dict[Path, Fault] = {}
-        self._videos = VideoFolder(self._root, self.tables) if holds_videos(self._root) else None
-        self.folder = (
-            self._videos.cache if self._videos else self.path if self._is_folder else self.path.parent
-        )
+        self._videos: VideoFolder | None = None
+        identity, listing = self._require_present(), self._list(progress)
+        self.folder = self.path if self._is_folder else self.path.parent
+        if holds_videos(self._root, listing):
+            self._videos = VideoFolder(self._root, self.tables)
+            self.folder, listing = self._videos.cache, self._list(progress)
         self._folder = Location.of(self.folder)
-        self.refresh(progress=progress)
+        self._take_in(identity, listing, progress, anew=True)
 
     @property
     def holds_videos(self) -> bool:
@@ -133,25 +135,7 @@ class Library:
     def refresh(self, *, progress: Progress | None = None) -> None:
         """Take in the files that were added, changed or deleted. Mixed models raise `ModelError`."""
         with self._refreshing:
-            identity = self._require_present()
-            listing = self._list(progress)
-            known = self._listing or Listing({}, {})
-            if listing != self._listing:
-                contents = self._read(listing, progress)
-                self._snapshot = Snapshot(self._folder, contents.entries)
-                self._listed_faults = self._named(contents.faults)
-            # Damage that a search has found lasts until the file changes.
-            lasting = [
-                fault
-                for fault in self._faults.values()
-                if fault.path.is_relative_to(self.folder)
-                and (name := str(fault.path.relative_to(self.folder))) in listing.stamps
-                and listing.stamps[name] == known.stamps.get(name)
-            ]
-            self._report(
-                [*lasting, *self._listed_faults, *(self._videos.faults if self._videos else ())], False
-            )
-            self._listing, self._identity = listing, identity
+            self._take_in(self._require_present(), self._list(progress), progress)
 
     def follow(self) -> float:
         """Refresh, and return the seconds to wait before doing so again. An error is kept, and not raised."""
@@ -176,7 +160,7 @@ class Library:
 
     def prepare(self, query: Query) -> PreparedVideo:
         """Read a descriptor, or encode a video or an image as the library's own were."""
-        return QueryReader(self.header, self.tables).prepare(query)
+        return self._prepare(query, None, TaskMapper())
 
     def search(
         self,
@@ -261,14 +245,19 @@ class Library:
 
             yield from overlapped(answer, queries) if executor else map(answer, queries)
 
+    def _prepare(self, query: Query, programme: int | None, map_tasks: TaskMapper) -> PreparedVideo:
+        if not self.header and not is_described(query):
+            self.require_descriptors()
+        return QueryReader(self.header, self.tables, programme).prepare(query, map_tasks)
+
     def _answer(self, query: Query, request: _Request, map_tasks: TaskMapper) -> Answer:
-        video = QueryReader(self.header, self.tables, request.programme).prepare(query, map_tasks)
+        video = self._prepare(query, request.programme, map_tasks)
         try:
             results = self._search(video, request, map_tasks)
         except FileNotFoundError:
             # Another writer has merged a part before a worker could map it.
-            self._listing = None
-            self.refresh()
+            with self._refreshing:
+                self._take_in(self._require_present(), self._list(None), None, anew=True)
             results = self._search(video, request, map_tasks)
         if results:
             source = video_behind(query, self.sources)
@@ -293,9 +282,8 @@ class Library:
                 search.follow_index(wanted)
         # A search passes over a file that was deleted meanwhile, but all of them gone is no "no match".
         self._require_present()
-        self._report(
-            self._named({snapshot.names[video]: line for video, line in search.faults.items()}), True
-        )
+        faults = {snapshot.names[video]: line for video, line in search.faults.items()}
+        self._report(self._named(faults), adding=True)
         return request.selection.choose(search.results.values(), query)
 
     def _require_present(self) -> object:
@@ -313,6 +301,25 @@ class Library:
         if self._videos:
             return self._videos.update(self._workers, self._scheduler, progress)
         return list_descriptors(self._root) if self._is_folder else list_file(self._root)
+
+    def _take_in(
+        self, identity: object, listing: Listing, progress: Progress | None, anew: bool = False
+    ) -> None:
+        if anew or listing != self._listing:
+            contents = self._read(listing, progress)
+            self._snapshot = Snapshot(self._folder, contents.entries)
+            self._listed_faults = self._named(contents.faults)
+        # Damage that a search has found lasts until the file changes.
+        lasting = [
+            fault
+            for fault in self._faults.values()
+            if fault.path.is_relative_to(self.folder)
+            and (name := str(fault.path.relative_to(self.folder))) in listing.stamps
+            and listing.stamps[name] == self._listing.stamps.get(name)
+        ]
+        unencoded = self._videos.faults if self._videos else []
+        self._report([*lasting, *self._listed_faults, *unencoded], adding=False)
+        self._listing, self._identity = listing, identity
 
     def _read(self, listing: Listing, progress: Progress | None) -> Contents:
         stamps = listing.stamps

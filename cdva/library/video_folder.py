@@ -15,28 +15,33 @@ from cdva.library.state import cache_folder_for
 from cdva.progress import Progress
 from cdva.video import is_media_name
 
+_FEW_DESCRIPTORS = 1000
 
-def holds_videos(location: Location) -> bool:
-    """Tell a video, or a folder of videos, from a descriptor or a folder with any descriptors."""
+
+def holds_videos(location: Location, descriptors: Listing) -> bool:
+    """Tell a video or a folder of videos from a descriptor or a folder with any, given what lists as such."""
     if not os.path.isdir(location.path):
         return os.path.isfile(location.path) and not is_descriptor(location.path)
-    names = list_files(location, lambda name: name.endswith(DESCRIPTOR_SUFFIX) or is_media_name(name)).stamps
-    descriptors = {os.path.basename(name) for name in names if name.endswith(DESCRIPTOR_SUFFIX)}
-    videos = [Path(name) for name in names if not name.endswith(DESCRIPTOR_SUFFIX)]
-    if not descriptors:
-        return bool(videos)
+    if not descriptors.stamps:
+        return bool(list_files(location, is_media_name).stamps)
+    # A large library is not worth a second walk.
+    if len(descriptors.stamps) < _FEW_DESCRIPTORS:
+        _warn_if_strays(location, {os.path.basename(name) for name in descriptors.stamps})
+    return False
+
+
+def _warn_if_strays(folder: Location, descriptors: set[str]) -> None:
     passed_over = [
         video
-        for video in videos
+        for video in map(Path, list_files(folder, is_media_name).stamps)
         if not descriptors & {descriptor_name(video).name, video.stem + DESCRIPTOR_SUFFIX}
     ]
     if len(passed_over) > len(descriptors):
         logging.getLogger("cdva").warning(
             "%s: only its %d descriptor(s) are searched, and not %d other files such as %s; "
             "encode those, or move the descriptors out",
-            *(location.name, len(descriptors), len(passed_over), min(passed_over)),
+            *(folder.name, len(descriptors), len(passed_over), min(passed_over)),
         )
-    return False
 
 
 class VideoFolder:
@@ -79,7 +84,9 @@ class VideoFolder:
             raise CdvaError(f"{self.cache}: {error.strerror}; set CDVA_CACHE to another folder") from None
         name_of = {self._source(name): name for name in names}
         sources = {self.cache / descriptor_name(name): source for source, name in name_of.items()}
-        batch = Batch(Settings(tables=self._tables), workers, scheduler, progress=progress or Batch.progress)
+        batch = Batch(
+            Settings(tables=self._tables), workers, scheduler, progress=progress or (lambda done, total: None)
+        )
         summary = batch.encode_to(sources, self.cache)
         if summary.disk_full:
             raise CdvaError(f"{self.cache}: the disk is full; make room, or set CDVA_CACHE to another folder")

@@ -33,9 +33,10 @@ def refuse_if_anothers(
         is_alike = os.path.isfile(task.source) and fingerprint(task.source) == old.entry.fingerprint
         if is_alike and not (new and seen.digest and new.digest != seen.digest):
             return
+    other_way = "replace it with --force" if seen.has_gone() else "delete that descriptor"
     raise CdvaError(
         f"{task.source}: {old.path} describes another video, {seen.path}; "
-        "encode into a subfolder of its own with -o, or delete that descriptor"
+        f"encode into a subfolder of its own with -o, or {other_way}"
     )
 
 

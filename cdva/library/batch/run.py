@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cdva.encoder import Settings
-from cdva.errors import CdvaError, ModelError, describe, require_path, require_type
+from cdva.errors import CdvaError, ModelError, describe, require_count, require_path, require_type
 from cdva.files import AnyPath, usable_cores
 from cdva.library.batch.inputs import lay_out
 from cdva.library.batch.plan import is_untouched
@@ -29,6 +29,8 @@ from cdva.library.workers import ClusterError, WorkerError, Workers, open_execut
 from cdva.progress import Progress
 
 HANG_SECONDS = 300.0
+# Each worker takes a context of its own on the GPU.
+GPU_WORKERS = 4
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _WORKER_MODULES = ("cdva.library.batch.task", "cdva.video.reader", "onnxruntime", "numba")
 
@@ -120,6 +122,7 @@ class _Run:
         self, batch: Batch, sources: Mapping[Path, Path], folder: Path | None, is_cache: bool
     ) -> None:
         require_type("settings", batch.settings, Settings, "a Settings")
+        require_count("workers", batch.workers)
         self._batch, self._sources, self._recipe = batch, sources, recipe_of(batch.settings)
         self._targets = Targets(sources, folder, self._recipe, batch.force, is_cache)
         self._summary = Summary()
@@ -170,7 +173,9 @@ class _Run:
         return self._workers
 
     def _cores(self) -> int:
-        return usable_cores() if self._batch.workers is None else self._batch.workers
+        if self._batch.workers:
+            return self._batch.workers
+        return usable_cores() if self._batch.settings.device == "cpu" else min(usable_cores(), GPU_WORKERS)
 
     def _perform(self, tasks: list[Task], staging: Path, in_process: bool) -> None:
         meter = _Meter(tasks, self._batch.progress)

@@ -7,7 +7,7 @@ from cdva.errors import Fault, require_path
 from cdva.files import AnyPath
 from cdva.library.index.snapshot import common_header
 from cdva.library.index.update import update_index
-from cdva.library.listing import Location
+from cdva.library.listing import Location, list_descriptors
 from cdva.library.video_folder import VideoFolder, holds_videos
 from cdva.library.workers import open_executor
 from cdva.progress import Progress
@@ -32,8 +32,9 @@ def index_folder(
 ) -> IndexSummary:
     """Bring a folder's index up to date, as its first search would. Mixed models raise `ModelError`."""
     require_path("path", path)
-    folder, listing, faults = Location.of(Path(path)), None, []
-    if holds_videos(folder):
+    folder, faults = Location.of(Path(path)), []
+    listing = list_descriptors(folder)
+    if holds_videos(folder, listing):
         videos = VideoFolder(folder, None)
         listing = videos.update(workers, scheduler, progress)
         folder, faults = Location.of(videos.cache), videos.faults

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import av
 import cv2
 import pytest
 from support.footage import scene, texture, write_video
@@ -95,10 +96,11 @@ def test_a_new_video_may_take_the_name_of_one_that_has_moved_on():
 
 @pytest.mark.parametrize("name", ["film.mkv", "film.ts"])
 def test_a_whole_descriptor_is_not_replaced_by_a_stump(name):
-    film = write_video(Path(name), scene(0, 4, 10, (160, 96)), 10)
+    film = write_video(Path(name), scene(0, 4, 10, (160, 96)), 10, options={"bf": "0"})
     BATCH.encode([film], "db")
-    # Whole transport packets, so that nothing in that file says that it was cut.
-    os.truncate(film, film.stat().st_size * 3 // 4 // 188 * 188)
+    # Between two frames, so that nothing in a transport stream says that it was cut.
+    with av.open(film) as container:
+        os.truncate(film, list(container.demux())[30].pos)
     [(_, message)] = BATCH.encode([film], "db").failures
     assert "cut short" in message and "--force" in message
     assert read(f"db/{name}.cdva").duration == 4
