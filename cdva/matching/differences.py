@@ -18,6 +18,7 @@ from cdva.matching.residue import (
     values_at,
 )
 from cdva.matching.results import Corners, Difference, DifferenceKind, Match, Relation, SharedSegment
+from cdva.matching.sound import compare_sound
 from cdva.matching.video import PreparedVideo
 
 # Seconds. Less than this is within what the samples can tell.
@@ -51,16 +52,19 @@ def with_differences(match: Match, query: PreparedVideo, reference: PreparedVide
     if not match.segments:
         return match
     segments = _without_repeats(match.segments)
-    found = [*_timing(segments, query, reference)]
+    heard = compare_sound(query.descriptor, reference.descriptor, segments)
+    found = [*_timing(segments, query, reference), *heard.differences]
     for segment in segments:
         found += _looks(segment, query, reference)
     differences = joined(found)
     relation: Relation = match.relation
     if query.is_still != reference.is_still:
         relation = "contained" if query.is_still else "contains"
+    elif relation == "duplicate" and _is_multiplex(query) != _is_multiplex(reference):
+        relation = "contains" if _is_multiplex(query) else "contained"
     elif relation == "duplicate" and differences:
         relation = "version"
-    return replace(match, relation=relation, differences=differences)
+    return replace(match, relation=relation, differences=differences, sound=heard.sound)
 
 
 def reversed_differences(match: Match) -> tuple[Difference, ...]:
@@ -85,6 +89,11 @@ def rectangle(points: np.ndarray | Sequence[Sequence[float]]) -> Corners:
     """Return the upright rectangle around these points, inside the frame."""
     left, top, right, bottom = np.append(np.min(points, 0), np.max(points, 0)).clip(0, 1).round(3).tolist()
     return (left, top), (right, top), (right, bottom), (left, bottom)
+
+
+def _is_multiplex(video: PreparedVideo) -> bool:
+    facts = video.descriptor.trailer.source.facts
+    return facts is not None and len(facts.programmes) > 1
 
 
 def _on_reference(difference: Difference, segments: Sequence[SharedSegment]) -> Difference:
