@@ -1,18 +1,19 @@
 """`cdva serve`."""
 
 import signal
-from contextlib import suppress
-from importlib.util import find_spec
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cdva.cli.options import TablesOption
+from cdva.cli.console import progress_bar
+from cdva.cli.options import DbArgument, TablesOption
+from cdva.extras import needs
 
 
 def serve(
-    db: Annotated[Path, typer.Argument(help="A folder of descriptors, or one descriptor.")],
+    db: DbArgument,
     host: Annotated[str, typer.Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     token: Annotated[
@@ -21,7 +22,16 @@ def serve(
     sources: Annotated[
         Path | None, typer.Option(help="A folder to look for the library's videos in.")
     ] = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Refuse to add or remove.")] = False,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Only search: no adding, removing or browsing.")
+    ] = False,
+    keep_uploads: Annotated[
+        Path | None,
+        typer.Option(
+            file_okay=False, metavar="FOLDER", help="Keep added videos here, so that they can be played."
+        ),
+    ] = None,
+    max_kept: Annotated[float, typer.Option(min=0, help="The room for kept videos, in GiB.")] = 10,
     max_upload: Annotated[int, typer.Option(min=1, help="The largest upload, in MiB.")] = 256,
     max_requests: Annotated[
         int, typer.Option(min=1, help="Uploads let in at once, working or waiting.")
@@ -32,23 +42,36 @@ def serve(
     ] = None,
     tables: TablesOption = None,
 ) -> None:
-    """Serve a library over HTTP, with a page to drop clips on. Prints its address when ready."""
-    from cdva.errors import CdvaError
-
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise CdvaError("the server needs FastAPI and Uvicorn: pip install 'cdva[serve]'")
+    """Serve a library over HTTP, with a page to search and run it. Prints its address when ready."""
+    with needs("serve", "the server"):
+        from cdva.web.server import open_server
 
     from cdva.files import usable_cores
-    from cdva.web.server import open_server
-    from cdva.web.server.limits import MIB, Limits
+    from cdva.web.server.limits import GIB, MIB, Limits
 
-    limits = Limits(max_upload * MIB, workers or usable_cores(), max_requests, max_seconds)
+    limits = Limits(
+        max_upload * MIB,
+        workers or usable_cores(),
+        max_requests,
+        max_seconds,
+        kept_bytes=round(max_kept * GIB),
+    )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        suppress(KeyboardInterrupt),
-        open_server(
-            db, host, port, token=token, limits=limits, sources=sources, tables=tables, read_only=read_only
-        ) as server,
-    ):
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        with progress_bar("Loading") as progress:
+            server = stack.enter_context(
+                open_server(
+                    db,
+                    host,
+                    port,
+                    token=token,
+                    limits=limits,
+                    sources=sources,
+                    tables=tables,
+                    read_only=read_only,
+                    keep_uploads=keep_uploads,
+                    progress=progress,
+                )
+            )
         print(server.url, flush=True)
         server.run()

@@ -1,18 +1,25 @@
 """A small library, a server for it, and a browser. As a plugin with helpers: PYTEST_DONT_REWRITE."""
 
+import base64
 import os
 import shutil
 import threading
+import time
 from contextlib import contextmanager
-from types import SimpleNamespace
+from itertools import count
+from pathlib import Path
 from urllib.parse import quote
 
 import cv2
 import httpx
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from cdva import encode_file
+from cdva.library.dedup.results import Group, Member
+from cdva.matching import Match
+from cdva.web.report import write_report
 from cdva.web.server.limits import Limits
 from cdva.web.server.run import open_server
 from support.footage import scene, write_video
@@ -34,6 +41,13 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+_DROP = """files => {
+  const dataTransfer = new DataTransfer();
+  for (const [name, text] of files) {
+    dataTransfer.items.add(new File([Uint8Array.from(atob(text), letter => letter.charCodeAt(0))], name));
+  }
+  document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
+}"""
 
 
 @pytest.fixture(scope="session")
@@ -74,9 +88,24 @@ def named(route, name):
     return f"{route}?name={quote(os.fsencode(name))}"
 
 
-def group_of(best, matches, unpaired=()):
-    members = [best, *(match.query for match in matches), *unpaired]
-    return SimpleNamespace(best=best, members=members, reason="the largest picture", matches=matches)
+def member(name, state="verified", **facts):
+    """A file of a group, out of the report's reach unless `facts` name a real video."""
+    known = {"video": f"/videos/{name}", "in_reach": True, "size": 2**20, "duration": 8.0}
+    return Member(name, state=state, **known | {"width": 320, "height": 180} | facts)
+
+
+def group_of(best, *copies):
+    matches = tuple(Match(copy.name, best.name, 1, True, "duplicate") for copy in copies)
+    return Group((best, *copies), "the largest picture", matches, sum(copy.size for copy in copies))
+
+
+def eventually(condition):
+    """Wait for another thread or process, however busy the machine is."""
+    for _ in range(3000):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("it never happened")
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +134,34 @@ def page(browser):
 
 def overflows(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    """Write a report, and open it."""
+    numbers = count()
+
+    def show(*arguments, **options):
+        write_report(path := tmp_path / f"report{next(numbers)}.html", *arguments, **options)
+        page.goto(path.as_uri())
+        return path
+
+    return show
+
+
+def decoded(address):
+    data = np.frombuffer(base64.b64decode(address.partition(",")[2]), np.uint8)
+    return cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+
+
+def pictures(page, selector=".frame image"):
+    return [
+        decoded(image.get_attribute("href") or image.get_attribute("src"))
+        for image in page.locator(selector).all()
+    ]
+
+
+def drop(page, *files):
+    """Drop files, each a path or a name with bytes, on the page."""
+    files = [(file.name, file.read_bytes()) if isinstance(file, Path) else file for file in files]
+    page.evaluate(_DROP, [[name, base64.b64encode(data).decode()] for name, data in files])

@@ -4,19 +4,21 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import av
+import cv2
 import httpx
+import numpy as np
 import pytest
-from support.web_fixtures import AWKWARD_NAMES, named, serving
+from support.footage import remux
+from support.web_fixtures import AWKWARD_NAMES, eventually, named, serving
 
 from cdva import read
 from cdva.codec import dumps
-from cdva.web.server import service
+from cdva.web.server.limits import Limits
 
 pytest_plugins = ["support.web_fixtures"]
 
@@ -35,8 +37,14 @@ def references(client, query):
 
 def test_a_descriptor_a_video_and_an_image_get_the_answers_of_the_command(client, media, run, monkeypatch):
     queries = [media / name for name in ("clip.mp4.cdva", "clip.mp4", "still.png")]
-    printed = run("cdva-match", *queries, media / "db", "--json", "--all").stdout.splitlines()
-    wanted = [line | {"reference": Path(line["reference"]).name} for line in map(json.loads, printed)]
+    printed = run(
+        "cdva-match", *queries, media / "db", "--json", "--all", "--sources", media / "videos"
+    ).stdout.splitlines()
+    # The server has no file of the query.
+    upload = {"query_video": None, "query_in_reach": False}
+    wanted = [
+        line | upload | {"reference": Path(line["reference"]).name} for line in map(json.loads, printed)
+    ]
     # Only the workers may decode.
     monkeypatch.delattr(av, "open")
     answers = []
@@ -59,7 +67,11 @@ def test_health_and_openapi_describe_the_server(client):
         "/api/match": {"post"},
         DESCRIPTORS: {"get", "put", "delete"},
         "/api/source": {"get"},
-        "/api/health": {"get"},
+        "/api/duplicates": {"get", "post", "delete"},
+        **{
+            f"/api/{name}": {"get"}
+            for name in ("health", "progress", "videos", "video", "picture", "duplicates/evidence")
+        },
     }
     assert "reference_start" in description["components"]["schemas"]["SharedSegment"]["properties"]
 
@@ -79,6 +91,10 @@ def test_bad_requests_get_one_line(client, media):
         (client.put(named(DESCRIPTORS, "a.cdva"), content=sound), 403, "read-only"),
         (client.delete(named(DESCRIPTORS, "film.mp4.cdva")), 403, "read-only"),
         (client.delete(DESCRIPTORS), 400, "name: "),
+        (client.post("/api/match?min_score=2", content=sound), 400, "min_score: "),
+        (client.post("/api/match?tpo=1", content=sound), 400, "tpo: not a parameter of this route; it takes"),
+        (client.get("/api/health?x"), 400, "x: not a parameter"),
+        (client.post("/api/duplicates"), 403, "only searches"),
         (client.get("/docs"), 404, "/openapi.json"),
     ):
         error = answer.json()["error"]
@@ -105,7 +121,7 @@ def test_descriptors_are_added_listed_and_removed_but_never_replaced_unasked(db,
 
         assert [client.delete(address).status_code for _ in range(2)] == [204, 404]
         assert references(client, other) == ["other.mp4.cdva"]
-        assert not list((db / "new").iterdir())
+        assert not list(db.glob("new/*"))
 
 
 def test_an_empty_library_takes_its_first_descriptor_and_then_only_that_model(tmp_path, media):
@@ -132,19 +148,74 @@ def test_names_survive_whatever_they_hold(db, media):
 
 
 def test_what_other_programs_add_is_found(db, media, monkeypatch):
-    monkeypatch.setattr(service, "REFRESH_SECONDS", 0.05)
+    monkeypatch.setattr("cdva.library.library.FOLLOW_SECONDS", (0.05, 0.05))
     with serving(db) as client:
         os.replace(shutil.copy(media / "clip.mp4.cdva", db.parent), db / "late.cdva")
-        for _ in range(1200):
-            if "late.cdva" in client.get(DESCRIPTORS).json()["names"]:
-                break
-            time.sleep(0.05)
+        eventually(lambda: "late.cdva" in client.get(DESCRIPTORS).json()["names"])
         assert "late.cdva" in references(client, (db / "late.cdva").read_bytes())
+
+
+def test_matches_can_be_held_to_a_score_and_a_length_or_filled_up_with_near_videos(client, media):
+    def found(**options):
+        answer = client.post("/api/match", params=options, content=(media / "clip.mp4.cdva").read_bytes())
+        return [(match["reference"], match["match"]) for match in answer.json()["matches"]]
+
+    film = [("film.mp4.cdva", True)]
+    assert found(min_score=0.5, min_seconds=2) == found(near=1) == film
+    assert found(min_score=1) == found(min_seconds=4) == []
+    assert found(near=5) == [*film, ("other.mp4.cdva", False)]
+
+
+def test_a_library_that_has_gone_is_an_error_until_it_is_back(db, media):
+    clip = (media / "clip.mp4.cdva").read_bytes()
+    with serving(db) as client:
+        away = db.rename(db.with_name("away"))
+        for answer in (
+            client.post("/api/match", content=clip),
+            client.get("/api/health"),
+            client.get("/api/videos"),
+            client.put(named(DESCRIPTORS, "a.cdva"), content=clip),
+        ):
+            assert answer.status_code == 503 and "has been moved" in answer.json()["error"]
+        away.rename(db)
+        assert references(client, clip) == ["film.mp4.cdva"]
+
+
+def test_what_was_not_searched_is_a_warning(db, media, tmp_path):
+    whole = remux(media / "videos/film.mp4", tmp_path / "film.mkv", lambda number, packet: None).read_bytes()
+    with serving(db) as client:
+        answer = client.post("/api/match?name=cut.mkv", content=whole[: len(whole) * 2 // 5]).json()
+        assert answer["status"] == "partly read" and answer["matches"]
+        assert answer["warnings"][0].startswith("cut.mkv: damaged or cut off")
+        clip = (media / "clip.mp4.cdva").read_bytes()
+        assert client.post("/api/match", content=clip).json()["warnings"] == []
+
+        (db / "film.mp4.cdva").write_bytes(clip[:-40])
+        client.delete(named(DESCRIPTORS, "other.mp4.cdva"))
+        answer = client.post("/api/match", content=clip).json()
+        assert not answer["matches"] and "such as film.mp4.cdva: " in answer["warnings"][0]
+
+
+def test_an_unexpected_error_gets_one_line_too(client, media, monkeypatch):
+    monkeypatch.setattr("cdva.library.Library.search", lambda *arguments, **options: 1 / 0)
+    answer = client.post("/api/match", content=(media / "clip.mp4.cdva").read_bytes())
+    assert (answer.status_code, answer.json()) == (
+        500,
+        {"error": "unexpected ZeroDivisionError: division by zero"},
+    )
+
+
+def test_an_absurdly_wide_image_is_searched_or_refused_in_a_line(client):
+    _, png = cv2.imencode(".png", np.random.default_rng(0).integers(0, 255, (20, 70000), np.uint8))
+    answer = client.post("/api/match?name=wide.png&evidence=true&all=true", content=png.tobytes())
+    assert answer.status_code == 200 or (
+        answer.status_code == 422 and answer.json()["error"].startswith("wide.png: ")
+    )
 
 
 def test_many_clients_get_one_answer_while_the_library_changes(db, media):
     clip, other = (media / "clip.mp4.cdva").read_bytes(), (db / "other.mp4.cdva").read_bytes()
-    with serving(db, service.Limits(workers=4)) as client, ThreadPoolExecutor(16) as clients:
+    with serving(db, Limits(workers=4)) as client, ThreadPoolExecutor(16) as clients:
         alone = client.post("/api/match", content=clip).json()
         searches = [clients.submit(client.post, "/api/match", content=clip) for _ in range(32)]
         for number in range(4):

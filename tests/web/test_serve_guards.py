@@ -1,19 +1,26 @@
 import http.client
 import os
+import select
 import shutil
 import socket
+import time
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
+import psutil
 import pytest
-from support.web_fixtures import TOKEN, named, serving
+from support.web_fixtures import TOKEN, eventually, named, serving
 
 from cdva import CdvaError, Library, read
 from cdva.codec import dumps
+from cdva.files import atomic_write
+from cdva.library.workers import heartbeat
 from cdva.web.server.access import Access
+from cdva.web.server.jobs import Job
 from cdva.web.server.limits import UPLOADS_HELD, Admission, Limits, Refusal
 from cdva.web.server.run import open_server
-from cdva.web.server.service import open_service
+from cdva.web.server.service import SearchOptions, open_service
 from cdva.web.server.uploads import Upload
 
 pytest_plugins = ["support.web_fixtures"]
@@ -53,7 +60,6 @@ def test_the_page_may_be_linked_to_but_not_framed(client):
 
 
 def test_a_token_guards_all_data_and_a_signed_address_opens_one_source(db, media):
-    clip = (media / "clip.mp4.cdva").read_bytes()
     with serving(db, token=TOKEN, sources=media / "videos") as client:
         for path, methods in client.get("/openapi.json").json()["paths"].items():
             for method in methods:
@@ -63,8 +69,7 @@ def test_a_token_guards_all_data_and_a_signed_address_opens_one_source(db, media
                         == 401
                     )
         headers = {"authorization": f"Bearer {TOKEN}", "host": "proxy.invalid"}
-        answer = client.post("/api/match?evidence=true", content=clip, headers=headers).json()
-        address = answer["matches"][0]["evidence"]["reference"]["address"]
+        address = client.get(named("/api/video", "film.mp4.cdva"), headers=headers).json()["address"]
         assert TOKEN not in address
         assert client.get(address).content == (media / "videos/film.mp4").read_bytes()
         for altered in (address.replace("film", "other"), f"{address}&name=other.mp4.cdva"):
@@ -144,12 +149,16 @@ class Crashing(Upload):
         os._exit(3)
 
 
+def search(service, upload):
+    return service.match(Job(service.stopping), upload, SearchOptions())
+
+
 def test_a_crash_in_decoding_costs_one_upload(media):
     with open_service(Library(media / "db"), Limits(workers=1)) as service:
         with pytest.raises(CdvaError, match="bad: cannot be decoded: the worker exited"):
-            service.match(Crashing("bad", b"x"), None, False, False)
+            search(service, Crashing("bad", b"x"))
         with pytest.raises(CdvaError, match="next: not a video"):
-            service.match(Upload("next", b"words"), None, False, False)
+            search(service, Upload("next", b"words"))
 
 
 def test_uploads_are_limited_in_size_whether_or_not_they_declare_it(db, media):
@@ -168,7 +177,7 @@ def unfinished_upload(client):
 
 
 def wait_for_requests(client, count):
-    assert any(client.get("/api/health").json()["requests"] == count for _ in range(10_000))
+    eventually(lambda: client.get("/api/health").json()["requests"] == count)
 
 
 def test_a_full_server_says_so_and_frees_the_place_of_a_client_that_left(db, media):
@@ -190,6 +199,53 @@ def test_a_stalled_upload_is_ended(db):
         assert connection.getresponse().status == 408
 
 
+def test_an_upload_that_trickles_is_ended_though_it_is_never_silent(db):
+    with (
+        serving(db, Limits(workers=1, silence_seconds=1)) as client,
+        socket.create_connection(("127.0.0.1", client.base_url.port)) as connection,
+    ):
+        connection.sendall(b"POST /api/match HTTP/1.1\r\nHost: localhost\r\nContent-Length: 300\r\n\r\n")
+        while not select.select([connection], [], [], 0.05)[0]:
+            connection.sendall(b"x")
+        assert connection.recv(12) == b"HTTP/1.1 408"
+
+
+class Endless(Upload):
+    """Its bytes name the file in which the worker leaves its process number."""
+
+    def encode(self, settings):
+        with atomic_write(Path(os.fsdecode(self.data))) as file:
+            file.write(str(os.getpid()).encode())
+        while True:
+            heartbeat(0.5)
+            time.sleep(0.05)
+
+
+def test_the_work_of_a_client_that_left_is_stopped(db, tmp_path, monkeypatch):
+    monkeypatch.setattr("cdva.web.server.api.Upload", Endless)
+    running, queued = tmp_path / "running", tmp_path / "queued"
+    with serving(db) as client:
+        connections = [http.client.HTTPConnection("127.0.0.1", client.base_url.port) for _ in range(2)]
+        connections[0].request("POST", "/api/match?job=first", os.fsencode(running))
+        eventually(lambda: client.get("/api/progress?job=first").json() == {"done": 0.5})
+        connections[1].request("PUT", "/api/descriptors?name=a.mp4", os.fsencode(queued))
+        for left in (2, 1):
+            wait_for_requests(client, left)
+            connections.pop().close()
+        wait_for_requests(client, 0)
+        eventually(lambda: not psutil.pid_exists(int(running.read_text())))
+        assert client.get("/api/progress?job=first").status_code == 404
+    assert not queued.exists()
+
+
+def test_decoding_has_a_deadline_even_while_it_gets_on(media, tmp_path):
+    with (
+        open_service(Library(media / "db"), Limits(workers=1, decoding_seconds=0.5)) as service,
+        pytest.raises(CdvaError, match=r"slow: took over 0\.5 s to decode"),
+    ):
+        search(service, Endless("slow", os.fsencode(tmp_path / "pid")))
+
+
 def test_stopping_answers_the_requests_under_way_and_starts_no_more_work(db, media, monkeypatch):
     monkeypatch.setattr("cdva.web.server.run._GRACE_SECONDS", 0.05)
     with serving(db) as client:
@@ -200,7 +256,7 @@ def test_stopping_answers_the_requests_under_way_and_starts_no_more_work(db, med
     with open_service(Library(db), Limits(workers=1)) as service:
         upload = Upload("clip", (media / "clip.mp4.cdva").read_bytes())
     with pytest.raises(Refusal, match="stopping"):
-        service.match(upload, None, False, False)
+        search(service, upload)
 
 
 def test_all_uploads_together_are_limited():

@@ -3,121 +3,115 @@
 import base64
 import hashlib
 import json
-import logging
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, partial
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from string import Template
-from typing import NamedTuple
 
-from cdva.codec import read
-from cdva.descriptor import Block, Header
-from cdva.errors import CdvaError
-from cdva.files import atomic_write
-from cdva.library.search.queries import is_descriptor
+from cdva.files import HTML, AnyPath, check_output, write_output
+from cdva.library.dedup.results import Duplicates, Group
+from cdva.library.sources import Sources
 from cdva.matching import Match, PreparedVideo
-from cdva.web.assets import asset
-from cdva.web.groups import Group, unpaired_members
-from cdva.web.report.exhibit import Detail, Exhibit, frames_if_readable
-from cdva.web.report.originals import Originals
-from cdva.web.report.pictures import source_frames
+from cdva.web import assets
+from cdva.web.outcomes import QueryOutcome, Results
+from cdva.web.report.contents import duplicates_data, overview
+from cdva.web.report.exhibit import Illustrator
+from cdva.web.report.pictures import Detail
 
 # Pictures shrink as pairs grow in number, so that a browser can still open the file.
-_DETAIL_UP_TO = ((30, Detail()), (300, Detail(400, 3, 120)), (1500, Detail(256, 1, 64)))
-_LEAST_DETAIL = Detail(160, 1, 48)
+_DETAIL_UP_TO = ((30, Detail()), (300, Detail(400, 320, 3, 120)), (1500, Detail(256, 192, 1, 64)))
+_LEAST_DETAIL = Detail(160, 96, 1, 48)
 MAX_PICTURED_PAIRS = 5000
-_CLIPS_KEPT = 8
 
 
 def write_report(
-    path: str | os.PathLike[str],
-    matches: Iterable[Match],
+    path: AnyPath,
+    matches: Iterable[Match] = (),
     groups: Iterable[Group] = (),
-    sources: str | os.PathLike[str] | None = None,
+    sources: AnyPath | None = None,
     *,
+    queries: Iterable[QueryOutcome] = (),
+    faults: Iterable[str] = (),
+    duplicates: Duplicates | None = None,
     prepared: Mapping[str, PreparedVideo] | None = None,
 ) -> None:
-    """Write a page that shows the groups and the matches. `sources` is a folder to look for videos in.
+    """Write a page that shows the matches of some queries, or a library's `duplicates`.
 
-    A query that is a video is encoded again for its matrix, unless `prepared` holds it under its name.
+    `queries` accounts for those without matches, and `faults` for the library's files that were not searched.
+    `sources` is a folder to look for videos in. A query that is a video is encoded again for its matrix,
+    unless `prepared` holds it under its name.
     """
-    matches, groups = list(matches), list(groups)
-    count = len(matches) + sum(len(group.matches) for group in groups)
-    illustrate = _Illustrator(count, Originals(sources), prepared or {})
+    check_output(path, HTML)
+    results = Results.of(matches, groups, queries, faults, duplicates)
+    entries = _Entries(results.pairs, Sources(sources), prepared)
     data = {
-        "groups": [
-            {
-                "best": os.fspath(group.best),
-                "reason": group.reason,
-                "members": [os.fspath(member) for member in group.members],
-                "unpaired": unpaired_members(group),
-                "matches": [illustrate(match) for match in group.matches],
-            }
-            for group in groups
-        ],
-        "matches": [illustrate(match) for match in matches],
+        "queries": [entries.query(outcome, found) for outcome, found in results.queries],
+        "faults": results.faults,
+        "duplicates": results.duplicates
+        and duplicates_data(results.duplicates, entries.group, entries.match),
     }
-    with atomic_write(Path(path)) as file:
-        file.write(_page(data).encode())
+    with write_output(path, HTML) as file:
+        file.write(_document(data).encode())
 
 
-class _Clip(NamedTuple):
-    """What is within reach of one video: its descriptor and its file."""
+class _Entries:
+    """Adds evidence to each result in turn, until the report holds as much as it can."""
 
-    video: PreparedVideo | None
-    source: Path | None = None
-
-    def frames(self, times: Sequence[float], side: int) -> dict[float, str]:
-        return frames_if_readable(partial(source_frames, self.source, times, side)) if self.source else {}
-
-
-class _Illustrator:
-    """Adds evidence to each match in turn, until the page holds as much as it can."""
-
-    def __init__(self, count: int, originals: Originals, prepared: Mapping[str, PreparedVideo]) -> None:
-        self._detail = next((detail for most, detail in _DETAIL_UP_TO if count <= most), _LEAST_DETAIL)
+    def __init__(self, pairs: int, sources: Sources, prepared: Mapping[str, PreparedVideo] | None) -> None:
+        detail = next((detail for most, detail in _DETAIL_UP_TO if pairs <= most), _LEAST_DETAIL)
+        self._illustrator, self._sources = Illustrator(detail, prepared), sources
         self._room = MAX_PICTURED_PAIRS
-        self._originals = originals
-        self._prepared = prepared
-        self._clip = lru_cache(_CLIPS_KEPT)(self._load)
 
-    def __call__(self, match: Match) -> dict:
-        if not self._room:
-            return match.as_json()
-        self._room -= 1
-        reference = self._clip(match.reference, None)
-        header = reference.video.descriptor.header if reference.video else None
-        query = self._clip(match.query, None if is_descriptor(match.query) else header)
-        evidence = Exhibit(match, query.video, reference.video, self._detail)
-        shown = evidence.as_json(
-            query.frames(evidence.query_times, self._detail.side),
-            reference.frames(evidence.reference_times, self._detail.side),
+    def query(self, outcome: QueryOutcome, matches: list[Match]) -> dict:
+        matches = [self._located(match) for match in matches]
+        records = self._records(matches)
+        duration = records[0].get("evidence", {}).get("query", {}).get("duration") if records else None
+        video = outcome.video or next((match.query_video for match in matches), None)
+        shown = {
+            "status": outcome.status(matches),
+            "matches": records,
+            "overview": overview(matches, duration),
+        }
+        return asdict(outcome) | {"video": video} | shown
+
+    def match(self, match: Match) -> dict:
+        return self._records([self._located(match)])[0]
+
+    def group(self, group: Group) -> dict:
+        copies = self._take(len(group.files) - 1)
+        if not copies:
+            return {}
+        files = tuple(
+            replace(file, **self._found(file.name, file.in_reach)) for file in group.files[: 1 + copies]
         )
-        return match.as_json() | {"evidence": shown}
+        return {"evidence": self._illustrator.group(replace(group, files=files))}
 
-    def _load(self, name: str, like: Header | None) -> _Clip:
-        path, video = Path(name), self._prepared.get(name)
-        # A pipe has been read to its end, and opening it again would wait for ever.
-        if not os.path.isfile(name):
-            return _Clip(video)
-        source = None if is_descriptor(name) else path
-        try:
-            if source is None:
-                video = video or PreparedVideo(read(path, Block.GLOBAL | Block.DEEP | Block.TRACK), name)
-                source = self._originals.find(path, video.descriptor.trailer.source)
-            elif like and not video:
-                from cdva.encoder import Settings, encode
+    def _located(self, match: Match) -> Match:
+        query = self._found(match.query, match.query_in_reach, "query_")
+        return replace(match, **query, **self._found(match.reference, match.reference_in_reach, "reference_"))
 
-                video = PreparedVideo(encode(path, Settings.for_header(like)), name)
-        except CdvaError as error:
-            logging.getLogger("cdva").warning("%s; the report shows less of it", error)
-        return _Clip(video, source)
+    def _found(self, name: str, in_reach: bool, prefix: str = "") -> dict:
+        """Look again for a video that the search did not find, as the report may know one more folder."""
+        if in_reach or not (file := self._sources.behind(name)).path:
+            return {}
+        return {f"{prefix}video": file.name, f"{prefix}in_reach": file.in_reach}
+
+    def _records(self, matches: list[Match]) -> list[dict]:
+        records = [match.as_json() for match in matches]
+        for record, evidence in zip(
+            records, self._illustrator.matches(matches[: self._take(len(matches))]), strict=False
+        ):
+            record["evidence"] = evidence
+        return records
+
+    def _take(self, pairs: int) -> int:
+        pairs = min(pairs, self._room)
+        self._room -= pairs
+        return pairs
 
 
-def _page(data: dict) -> str:
-    style, script = asset("style.css"), asset("components.js") + asset("report.js")
-    return Template(asset("report.html")).substitute(
+def _document(data: dict) -> str:
+    style, script = assets.style("report"), assets.script("report")
+    return Template(assets.markup("report")).substitute(
         style=style,
         style_hash=_policy_hash(style),
         script=script,

@@ -1,112 +1,195 @@
-"""What is shown of a match, as the plain data that static/components.js draws."""
+"""The pictures and facts that go with a match or a group, as the plain data that static/common draws."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from operator import call
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from cdva.codec import read
+from cdva.descriptor import Block, Header
 from cdva.errors import CdvaError
-from cdva.matching import Match, PreparedVideo, SharedSegment
-from cdva.web.report.pictures import Span, film_picture, grid_picture, similarity_grid
+from cdva.library.dedup.results import Group
+from cdva.library.sources import is_descriptor
+from cdva.matching import Match, PreparedVideo
+from cdva.matching.compare import reverse
+from cdva.web.report.moments import Moment, closeup_box, match_moments, nearest_segment, partner, shown_time
+from cdva.web.report.pictures import (
+    Detail,
+    Span,
+    View,
+    grid_picture,
+    similarity_grid,
+    source_frames,
+    track_picture,
+)
 
 # The matrix shows this much on either side of what is shared, where that is a small part of a video.
 _MARGIN_SHARE = 1.5
 _LEAST_MARGIN_SECONDS = 10.0
+# Where in a group's best copy its files are compared, as far as there is room.
+_GROUP_SHARES = (0.5, 0.2, 0.8)
+_VIDEOS_KEPT = 8
+
+Frames = dict[View, dict]
 
 
-@dataclass(frozen=True)
-class Detail:
-    """The longer side of a frame, the segments of a match that get frames, and the cells a matrix side."""
+class Footage(NamedTuple):
+    """What is within reach of one video: its descriptor, and a way to decode frames of its file."""
 
-    side: int = 640
-    segments: int = 12
-    cells: int = 160
+    video: PreparedVideo | None
+    decode: Callable[[Sequence[View], Detail], Frames] | None = None
+
+    def shown(self, views: Sequence[View], detail: Detail) -> dict:
+        """Return the video's facts, and a frame for each view: its file's, or else its descriptor's."""
+        frames: Frames = {}
+        origin = None
+        if self.decode:
+            try:
+                frames, origin = self.decode(views, detail), "source"
+            except CdvaError as error:
+                logging.getLogger("cdva").warning("%s; its frames are not shown", error)
+        if not origin and self.video and len(self.video.pictures):
+            frames, origin = {view: track_picture(self.video, view.time) for view in views}, "descriptor"
+        return self._facts() | {
+            "pictures_from": origin,
+            "unreadable": bool(self.decode) and origin != "source",
+            "frames": [{"time": view.time, "region": view.region} | frames.get(view, {}) for view in views],
+        }
+
+    def _facts(self) -> dict:
+        if not self.video:
+            return {"offset": 0}
+        source = self.video.descriptor.trailer.source
+        return {
+            "duration": self.video.duration,
+            "width": source.width,
+            "height": source.height,
+            "size": source.size,
+            "offset": source.offset_ms / 1000,
+            "frame_rate": source.facts and float(source.facts.frame_rate or 0),
+        }
 
 
-class Exhibit:
-    """Says at which times frames are wanted, and then takes what could be had. Either video may be absent."""
+class Illustrator:
+    """Reads the descriptors and the videos that results name. `run` calls what decodes, here or in a worker.
+
+    A query that is a video is encoded again, unless `prepared` holds it under its name.
+    """
 
     def __init__(
-        self, match: Match, query: PreparedVideo | None, reference: PreparedVideo | None, detail: Detail
+        self,
+        detail: Detail,
+        prepared: Mapping[str, PreparedVideo] | None = None,
+        run: Callable[..., Frames] = call,
     ) -> None:
-        self._query, self._reference = query, reference
-        self._matrix, most_alike = _matrix(match, query, reference, detail.cells)
-        longest = sorted(enumerate(match.segments), key=lambda item: item[1].query_start - item[1].query_end)
-        self._moments = {index: _moment(segment, query) for index, segment in longest[: detail.segments]}
-        self.query_times, self.reference_times = zip(*(self._moments.values() or [most_alike]), strict=True)
+        self._detail, self._prepared, self._run = detail, prepared or {}, run
+        self._read = lru_cache(_VIDEOS_KEPT)(_read)
 
-    def as_json(self, query_frames: dict[float, str], reference_frames: dict[float, str]) -> dict:
-        """Return both videos' facts and pictures, and the matrix. The frames go by time, and may be empty."""
-        return {
-            "query": _side(self._query, self.query_times, query_frames),
-            "reference": _side(self._reference, self.reference_times, reference_frames),
-            "pictured_segments": list(self._moments),
-            "matrix": self._matrix,
-        }
+    def matches(self, matches: Sequence[Match], query: Footage | None = None) -> list[dict]:
+        """Return the evidence of each of one query's matches. One pass over the query serves them all."""
+        shown, views = list[dict](), list[View]()
+        for match in matches:
+            reference = self._footage(match.reference, match.reference_video, match.reference_in_reach)
+            query = query or self._footage(
+                match.query, match.query_video, match.query_in_reach, reference.video
+            )
+            matrix, most_alike = _matrix(match, query.video, reference.video, self._detail.cells)
+            moments = match_moments(match, query.video, reference.video, self._detail) or [most_alike]
+            views += [moment.query for moment in moments]
+            shown.append(
+                {
+                    "reference": reference.shown([moment.reference for moment in moments], self._detail),
+                    "moments": [
+                        {
+                            name: number
+                            for name in ("segment", "difference")
+                            if (number := getattr(moment, name)) is not None
+                        }
+                        for moment in moments
+                    ],
+                    "matrix": matrix,
+                }
+            )
+        if not query or not shown:
+            return []
+        side = query.shown(views, self._detail)
+        frames = iter(side["frames"])
+        return [
+            evidence | {"query": side | {"frames": [next(frames) for _ in evidence["moments"]]}}
+            for evidence in shown
+        ]
+
+    def group(self, group: Group) -> list[dict]:
+        """Return the files of a group, each at the same moments and with the same close-ups."""
+        duration = group.files[0].duration
+        best = self._footage(group.files[0].name, None, False).video
+        shares = _GROUP_SHARES[: self._detail.moments if duration else 1]
+        times = sorted(shown_time(best, 0, duration, share) for share in shares)
+        views = [
+            View(time, (), closeup_box(best, time, self._detail.closeup) if best else None) for time in times
+        ]
+        segments = {match.query: reverse(match).segments for match in group.matches}
+
+        def same_view(name: str, view: View) -> View:
+            if not (shared := segments.get(name)):
+                return view
+            return partner(shared[nearest_segment(shared, view.time)], view.time, (), view.closeup)
+
+        return [
+            self._footage(file.name, file.video, file.in_reach).shown(
+                [same_view(file.name, view) for view in views], self._detail
+            )
+            for file in group.files
+        ]
+
+    def _footage(
+        self, name: str, file: str | None, in_reach: bool, like: PreparedVideo | None = None
+    ) -> Footage:
+        video = self._prepared.get(name) or self._read(name, like and like.descriptor.header)
+        return Footage(video, partial(self._run, source_frames, Path(file)) if file and in_reach else None)
 
 
-def frames_if_readable(read: Callable[[], dict[float, str]]) -> dict[float, str]:
-    """A source that no longer decodes costs a warning and its frames, not the whole result."""
+def _read(name: str, like: Header | None) -> PreparedVideo | None:
+    # A pipe has been read to its end, and opening it again would wait for ever.
+    if not os.path.isfile(name):
+        return None
     try:
-        return read()
+        if is_descriptor(name):
+            return PreparedVideo(read(name, Block.GLOBAL | Block.DEEP | Block.TRACK), name)
+        if like:
+            from cdva.encoder import Settings, encode
+
+            return PreparedVideo(encode(name, Settings.for_header(like)), name)
     except CdvaError as error:
-        logging.getLogger("cdva").warning("%s; its frames are not shown", error)
-        return {}
-
-
-def _moment(segment: SharedSegment, query: PreparedVideo | None) -> Span:
-    """Return a query time near the segment's middle that is not blank, and the reference's time for it."""
-    start, end = segment.query_start, segment.query_end
-    share = 0.5
-    if (
-        query
-        and end > start
-        and len(query.pictures)
-        and query.pictures.blank[query.pictures.nearest((start + end) / 2)]
-    ):
-        inside = query.pictures.between(start, end)
-        shares = (query.pictures.times[inside[~query.pictures.blank[inside]]] - start) / (end - start)
-        share = float(min(shares, key=lambda candidate: abs(candidate - 0.5), default=0.5))
-    return _along((start, end), share), _along((segment.reference_start, segment.reference_end), share)
-
-
-def _along(span: Span, share: float) -> float:
-    return round(span[0] + share * (span[1] - span[0]), 3)
-
-
-def _side(video: PreparedVideo | None, times: Sequence[float], frames: dict[float, str]) -> dict:
-    side: dict = {"pictures_from": None, "frames": [{"time": time} for time in times]}
-    if frames:
-        side = {"pictures_from": "source", "frames": [{"time": t, "picture": frames[t]} for t in times]}
-    elif video and len(video.pictures):
-        side = {
-            "pictures_from": "descriptor",
-            "frames": [{"time": t} | film_picture(video, t) for t in times],
-        }
-    if video:
-        source = video.descriptor.trailer.source
-        side |= {"duration": video.duration, "width": source.width, "height": source.height}
-    return side
+        logging.getLogger("cdva").warning("%s; less of it is shown", error)
+    return None
 
 
 def _matrix(
     match: Match, query: PreparedVideo | None, reference: PreparedVideo | None, cells: int
-) -> tuple[dict | None, Span]:
-    """Return the matrix, if the two can be compared, and the times at which they look most alike."""
+) -> tuple[dict | None, Moment]:
+    """Return the matrix, if the two can be compared, and the moment at which they look most alike."""
+    starts = Moment(View(0.0), View(0.0))
     if not (query and reference and query.keyframes and reference.keyframes):
-        return None, (0.0, 0.0)
+        return None, starts
     if query.descriptor.header.model != reference.descriptor.header.model:
-        return None, (0.0, 0.0)
+        return None, starts
     spans = (
         _window([time for s in match.segments for time in (s.query_start, s.query_end)], query),
         _window([time for s in match.segments for time in (s.reference_start, s.reference_end)], reference),
     )
     grid = similarity_grid(query, reference, spans, cells)
     best = np.argwhere(grid == grid.max())
-    row, column = (best[len(best) // 2] + 0.5).tolist()
+    row, column = ((best[len(best) // 2] + 0.5) / cells).tolist()
     matrix = {"picture": grid_picture(grid), "query_span": spans[0], "reference_span": spans[1]}
-    return matrix, (_along(spans[0], row / cells), _along(spans[1], column / cells))
+    return matrix, Moment(
+        View(shown_time(query, *spans[0], row)), View(shown_time(reference, *spans[1], column))
+    )
 
 
 def _window(times: list[float], video: PreparedVideo) -> Span:

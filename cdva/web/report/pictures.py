@@ -1,40 +1,84 @@
 """Pictures as data addresses: frames of a source, a descriptor's tiny pictures, and similarity matrices."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
 
 from cdva.matching import PreparedVideo
-from cdva.matching.seeds import blocks, fused_similarities
+from cdva.matching.results import Corners
+from cdva.matching.similarity import blocks, fused_similarities
 from cdva.video import open_video
 
 Span = tuple[float, float]
+Rectangle = tuple[float, float, float, float]
 
-JPEG_QUALITY = 78
+_JPEG_QUALITY = 78
+# A close-up is there to show a file's own artefacts, so it must add few.
+_CLOSEUP_QUALITY = 92
 # Unrelated keyframes lie near the first, and are left clear. The best is solid, if it reaches the second.
 _CLEAR_SIMILARITY, _LEAST_SOLID_SIMILARITY = 0.08, 0.4
 _MATRIX_SHADES = 32
 _MATRIX_BGR = (214, 111, 42)
 
 
-def source_frames(source: Path | BinaryIO, times: Sequence[float], side: int) -> dict[float, str]:
-    """Return the frames on show at these times, at most `side` pixels wide and high."""
-    pictures = {}
+@dataclass(frozen=True)
+class Detail:
+    """The longer side of a frame and of a close-up, the moments that get frames, and a matrix's cells."""
+
+    side: int = 640
+    closeup: int = 480
+    moments: int = 12
+    cells: int = 160
+
+
+class View(NamedTuple):
+    """A frame to show, with a region to outline and a rectangle to enlarge, both in 0..1 of the frame."""
+
+    time: float
+    region: Corners = ()
+    closeup: Rectangle | None = None
+
+
+def source_frames(source: Path | BinaryIO, views: Iterable[View], detail: Detail) -> dict[View, dict]:
+    """Return the picture of each view, and its close-up if it has one."""
+    frames: dict[View, dict] = {}
     with open_video(source, threads=1) as video:
-        for time in sorted(set(times)):
-            frame = video.frame_at(time)
-            scale = min(side / max(frame.width, frame.height), 1)
-            rgb = frame.rgb(max(round(frame.width * scale), 1), max(round(frame.height * scale), 1))
-            settings = cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1
-            pictures[time] = _data_address("jpeg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)
-    return pictures
+        for view in sorted(set(views), key=lambda view: view.time):
+            frame = video.frame_at(view.time)
+            frames[view] = {
+                "picture": _jpeg(frame.rgb(*_fitted(frame.width, frame.height, detail.side)), _JPEG_QUALITY)
+            }
+            if view.closeup:
+                frames[view]["closeup"] = _closeup(
+                    frame.rgb(frame.width, frame.height), view.closeup, detail.closeup
+                )
+    return frames
 
 
-def film_picture(video: PreparedVideo, time: float) -> dict:
+def _closeup(whole: np.ndarray, box: Rectangle, side: int) -> dict:
+    height, width = whole.shape[:2]
+    left, top, right, bottom = np.multiply(box, (width, height, width, height)).round().astype(int)
+    part = whole[min(top, height - 1) : max(bottom, top + 1), min(left, width - 1) : max(right, left + 1)]
+    part = cv2.resize(part, _fitted(part.shape[1], part.shape[0], side), interpolation=cv2.INTER_AREA)
+    return {"picture": _jpeg(part, _CLOSEUP_QUALITY), "box": box}
+
+
+def _fitted(width: int, height: int, side: int) -> tuple[int, int]:
+    scale = min(side / max(width, height), 1)
+    return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
+def _jpeg(rgb: np.ndarray, quality: int) -> str:
+    settings = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1
+    return _data_address("jpeg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)
+
+
+def track_picture(video: PreparedVideo, time: float) -> dict:
     """Return the descriptor's tiny picture nearest this time, and the part of the frame that it shows."""
     index = video.pictures.nearest(time)
     return {

@@ -12,7 +12,8 @@ from cdva.web.server.limits import Refusal
 
 MIN_TOKEN_LENGTH = 16
 _HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:]+)\]|(?P<name>[a-z0-9.]+))(?::\d+)?")
-_KEY = "&key="
+KEY_PARAMETER = "key"
+_KEY = f"&{KEY_PARAMETER}="
 
 
 def is_loopback(host: str) -> bool:

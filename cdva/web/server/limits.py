@@ -8,7 +8,7 @@ from http import HTTPStatus
 from cdva.errors import CdvaError
 from cdva.files import usable_cores
 
-MIB = 2**20
+MIB, GIB = 2**20, 2**30
 # All uploads in memory together may be this many times as large as one.
 UPLOADS_HELD = 4
 STOPPING = "the server is stopping"
@@ -24,7 +24,11 @@ class Refusal(CdvaError):
 
 @dataclass(frozen=True)
 class Limits:
-    """`workers` searches and as many decodings run at once, out of `requests` that are let in."""
+    """`workers` searches and as many decodings run at once, out of `requests` that are let in.
+
+    An upload may pause for `silence_seconds`, and fall that far behind `least_bytes_a_second`.
+    `kept_bytes` is for all the videos in the folder where uploads are kept.
+    """
 
     upload_bytes: int = 256 * MIB
     workers: int = field(default_factory=usable_cores)
@@ -32,6 +36,8 @@ class Limits:
     decoding_seconds: float = 300.0
     silence_seconds: float = 30.0
     descriptor_memory_bytes: int = 1024 * MIB
+    least_bytes_a_second: int = 16 * 1024
+    kept_bytes: int = 10 * GIB
 
     def require_upload_fits(self, size: int) -> None:
         if size > self.upload_bytes:

@@ -3,9 +3,8 @@
 import asyncio
 import json
 import logging
-import os
+from collections.abc import Callable
 from http import HTTPStatus
-from pathlib import Path
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -15,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cdva.errors import CdvaError
+from cdva.errors import ArgumentError, CdvaError, describe
 from cdva.web.server.access import Access
 from cdva.web.server.limits import STOPPING, Refusal
 
@@ -28,7 +27,6 @@ _EVERY_ANSWER = {
     "cross-origin-resource-policy": "same-origin",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
-    "cache-control": "no-store",
 }
 _ERROR_HEADERS: dict[int, dict[str, str]] = {
     HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
@@ -53,19 +51,20 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
-        started = False
+        started, is_public = False, scope["path"] in self._public_paths
 
         async def send_marked(message: Message) -> None:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
-                MutableHeaders(scope=message).update(_EVERY_ANSWER)
+                # A page that may not be stored is also dropped when the reader leaves it, with its results.
+                caching = {"cache-control": "no-cache" if is_public else "no-store"}
+                MutableHeaders(scope=message).update(_EVERY_ANSWER | caching)
             await send(message)
 
-        path, answer = scope["path"], self._app
-        target = f"{path}?{scope['query_string'].decode('latin-1')}"
+        target, answer = f"{scope['path']}?{scope['query_string'].decode('latin-1')}", self._app
         try:
-            self._access.check(scope["method"], target, Headers(scope=scope), path not in self._public_paths)
+            self._access.check(scope["method"], target, Headers(scope=scope), not is_public)
         except Refusal as refusal:
             answer = _error(refusal.status, str(refusal))
         try:
@@ -74,33 +73,39 @@ class Guard:
             # Only a shutdown cancels a request, and Uvicorn would print a traceback for each.
             if not started:
                 await _error(HTTPStatus.SERVICE_UNAVAILABLE, STOPPING)(scope, receive, send_marked)
+        except Exception as error:
+            logging.getLogger("cdva").warning("%s", describe(error))
+            if not started:
+                cause = (
+                    f"the server's files: {error.strerror}" if isinstance(error, OSError) else describe(error)
+                )
+                await _error(HTTPStatus.INTERNAL_SERVER_ERROR, cause)(scope, receive, send_marked)
 
 
-def explain_errors(app: FastAPI, library_folder: Path) -> None:
+def explain_errors(app: FastAPI, without_folder: Callable[[str], str]) -> None:
     """Answer each fault with {"error": one line}, in which the library's place on disk does not show."""
 
     async def explain(request: Request, error: Exception) -> AsciiJson:
         match error:
             case Refusal():
                 return _error(error.status, str(error))
+            case ArgumentError():
+                return _error(HTTPStatus.BAD_REQUEST, str(error))
             case CdvaError():
-                return _error(HTTPStatus.UNPROCESSABLE_ENTITY, _without_folder(str(error), library_folder))
+                return _error(HTTPStatus.UNPROCESSABLE_ENTITY, without_folder(str(error)))
             case RequestValidationError():
                 fault = error.errors()[0]
                 return _error(HTTPStatus.BAD_REQUEST, f"{fault['loc'][-1]}: {fault['msg'].lower()}")
             case HTTPException():
-                return _error(error.status_code, f"{error.detail.lower()}; /openapi.json lists what there is")
-            case OSError():
-                logging.getLogger("cdva").warning("%s", error)
-                return _error(HTTPStatus.INTERNAL_SERVER_ERROR, f"the server's files: {error.strerror}")
+                answer = _error(
+                    error.status_code, f"{error.detail.lower()}; /openapi.json lists what there is"
+                )
+                answer.headers.update(error.headers or {})
+                return answer
         return _error(HTTPStatus.BAD_REQUEST, "the upload broke off")
 
-    for kind in (CdvaError, RequestValidationError, HTTPException, OSError, ClientDisconnect):
+    for kind in (CdvaError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, explain)
-
-
-def _without_folder(message: str, folder: Path) -> str:
-    return message.replace(f"{folder}{os.sep}", "").replace(str(folder), "the library")
 
 
 def _error(status: int, message: str) -> AsciiJson:

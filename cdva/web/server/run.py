@@ -10,6 +10,7 @@ import uvicorn
 
 from cdva.errors import CdvaError
 from cdva.library import Library
+from cdva.progress import Progress
 from cdva.web.server.access import Access
 from cdva.web.server.api import create_app
 from cdva.web.server.limits import Limits
@@ -17,7 +18,7 @@ from cdva.web.server.service import open_service
 
 # Longer than clients keep an idle connection, so that none is closed just as it is used again.
 _KEEP_ALIVE_SECONDS = 75
-_GRACE_SECONDS = 3
+_GRACE_SECONDS = 1
 
 
 class Server:
@@ -47,8 +48,13 @@ def open_server(
     sources: Path | None = None,
     tables: Path | None = None,
     read_only: bool = False,
+    keep_uploads: Path | None = None,
+    progress: Progress | None = None,
 ) -> Iterator[Server]:
-    """Take the port (any free one for 0) and load the library. Any `host` but loopback needs a `token`."""
+    """Take the port (any free one for 0) and load the library. Any `host` but loopback needs a `token`.
+
+    Videos that are added to the library are kept only if `keep_uploads` names a folder for them.
+    """
     access, limits = Access(token), limits or Limits()
     if not db.exists():
         raise CdvaError(f"{db}: no such folder; to start with an empty library, make it first")
@@ -56,7 +62,12 @@ def open_server(
     with (
         _listen(host, port, access) as listener,
         ThreadPoolExecutor(limits.requests) as threads,
-        open_service(Library(db.absolute(), tables), limits, sources, read_only) as service,
+        open_service(
+            Library(db.absolute(), tables, workers=limits.workers, sources=sources, progress=progress),
+            limits,
+            read_only,
+            keep_uploads,
+        ) as service,
     ):
         config = uvicorn.Config(
             create_app(service, access, threads),

@@ -1,66 +1,109 @@
-"""A library as its clients see it: descriptors go by names within its folder, and no name leads outside."""
+"""A library as its clients see it: descriptors go by names within its folder."""
 
-import errno
 import os
 import threading
+from dataclasses import replace
 from http import HTTPStatus
 from pathlib import Path
 
 from cdva.descriptor import Descriptor
+from cdva.encoder import Settings
 from cdva.errors import CdvaError
 from cdva.files import DESCRIPTOR_SUFFIX, atomic_write
 from cdva.library import Library
+from cdva.library.prune import remove_descriptor
+from cdva.library.sources import remember_source
 from cdva.matching.compare import require_same_model
+from cdva.web.server.kept_uploads import KeptUploads
 from cdva.web.server.limits import Refusal
-
-_BAD_NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ)
+from cdva.web.server.names import path_within, require_no_way_out, storable
+from cdva.web.server.uploads import Upload
 
 
 class ServedLibrary:
-    """A library of one descriptor is always `read_only`."""
+    """Only a folder of descriptors can be changed. One that the owner made `read_only` is not `browsable`."""
 
     def __init__(self, library: Library, read_only: bool = False) -> None:
-        self.library = library
-        is_folder = library.path.is_dir()
-        self.root = library.path if is_folder else library.path.parent
-        self.read_only = read_only or not is_folder
+        self.library, self.folder = library, Path(library.folder)
+        self.kept: KeptUploads | None = None
+        self.browsable = not read_only and library.path.is_dir()
+        self.read_only = not self.browsable or library.holds_videos
         self._changing = threading.Lock()
 
+    def require_present(self) -> None:
+        if not os.path.exists(self.library.path):
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the library has been moved, deleted or unmounted")
+
+    def warnings(self) -> list[str]:
+        """Say why the library may be out of date."""
+        error = self.library.refresh_error
+        return [f"changes to the library are not taken in: {self.without_folder(error)}"] if error else []
+
+    def faults(self) -> list[str]:
+        return [self.without_folder(fault) for fault in self.library.faults]
+
+    def without_folder(self, message: str) -> str:
+        for folder in (self.folder, self.library.path):
+            message = message.replace(f"{folder}{os.sep}", "").replace(str(folder), "the library")
+        return message
+
     def name_of(self, path: str | os.PathLike[str]) -> str:
-        return Path(path).relative_to(self.root).as_posix()
+        return os.fspath(path).removeprefix(os.path.join(self.folder, "")).replace(os.sep, "/")
 
     def path_of(self, name: str) -> Path:
         """Return the path of a descriptor that the library holds."""
-        path = self._checked_path(name)
+        self.require_present()
+        path = path_within(self.folder, name, DESCRIPTOR_SUFFIX)
         if path not in self.library.paths():
             raise _absent(name)
         return path
 
-    def add(self, name: str, data: bytes, descriptor: Descriptor, replace: bool) -> bool:
-        """Store a descriptor's bytes, searchable at once. Return whether they took another's place."""
+    def settings(self, to_add: bool = False) -> Settings:
+        """Return the settings for a query, or for a video that is to be like the library's own."""
+        header, tables = self.library.header, self.library.tables
+        if not header:
+            return Settings(tables=tables)
+        settings = Settings.for_header(header, tables)
+        return replace(settings, operating_point=header.operating_point) if to_add else settings
+
+    def require_changeable(self) -> None:
+        if self.read_only:
+            raise Refusal(HTTPStatus.FORBIDDEN, "this library is served read-only")
+        self.require_present()
+
+    def free_path(self, name: str, may_replace: bool) -> Path:
+        """Return the path for a new descriptor."""
         path = self._changeable_path(name)
+        if os.path.lexists(path) and not may_replace:
+            raise Refusal(HTTPStatus.CONFLICT, f"{name}: exists already; to replace it, add replace=true")
+        return path
+
+    def add(
+        self, name: str, data: bytes, descriptor: Descriptor, may_replace: bool, video: Upload | None = None
+    ) -> bool:
+        """Store a descriptor's bytes, searchable at once, and keep its video if that is wanted.
+
+        Return whether they took another's place.
+        """
         with self._changing:
+            path = self.free_path(name, may_replace)
             if header := self.library.header:
                 require_same_model(descriptor.header.model, name, header.model, "the library")
-            if (taken := os.path.lexists(path)) and not replace:
-                raise Refusal(HTTPStatus.CONFLICT, f"{name}: exists already; to replace it, add replace=true")
-            try:
-                with atomic_write(path) as file:
-                    file.write(data)
-            except OSError as error:
-                if error.errno not in _BAD_NAME_ERRORS:
-                    raise
-                raise Refusal(HTTPStatus.BAD_REQUEST, f"{name}: no file can have this name here") from None
+            taken = os.path.lexists(path)
+            with storable(name), atomic_write(path) as file:
+                file.write(data)
+                kept = self.kept.keep(video) if self.kept and video else None
+            if kept:
+                remember_source(self.folder, path, kept, self.settings(to_add=True))
             self._refresh_after(f"{name} is stored")
         return taken
 
     def remove(self, name: str) -> None:
         """Delete a descriptor. Its source video stays."""
-        path = self._changeable_path(name)
         with self._changing:
-            if not os.path.isfile(path):
+            if not os.path.isfile(path := self._changeable_path(name)):
                 raise _absent(name)
-            path.unlink()
+            remove_descriptor(self.folder, path)
             self._refresh_after(f"{name} is deleted")
 
     def _refresh_after(self, change: str) -> None:
@@ -70,23 +113,10 @@ class ServedLibrary:
             raise CdvaError(f"{change}, but the library cannot be loaded again: {error}") from None
 
     def _changeable_path(self, name: str) -> Path:
-        if self.read_only:
-            raise Refusal(HTTPStatus.FORBIDDEN, "this library is served read-only")
-        path = self._checked_path(name)
-        if not Path(os.path.realpath(path.parent)).is_relative_to(os.path.realpath(self.root)):
-            raise Refusal(HTTPStatus.FORBIDDEN, f"{name}: a link leads from there out of the library")
+        self.require_changeable()
+        path = path_within(self.folder, name, DESCRIPTOR_SUFFIX)
+        require_no_way_out(self.folder, path, name)
         return path
-
-    def _checked_path(self, name: str) -> Path:
-        parts = name.split("/")
-        plain = all(part[:1] not in ("", ".") and Path(part).name == part for part in parts)
-        if not plain or "\0" in name or not name.endswith(DESCRIPTOR_SUFFIX):
-            raise Refusal(
-                HTTPStatus.BAD_REQUEST,
-                f"{name}: a name must be a path within the library that ends in {DESCRIPTOR_SUFFIX}, "
-                "with no part that starts with a dot",
-            )
-        return self.root.joinpath(*parts)
 
 
 def _absent(name: str) -> Refusal:

@@ -1,146 +1,183 @@
 """The server's work, apart from HTTP. Any thread may call it."""
 
-import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
-from cdva.codec import DescriptorFile
+from cdva.codec import dumps
 from cdva.descriptor import Descriptor
-from cdva.encoder import Settings
-from cdva.errors import CdvaError, DescriptorError, VideoError
+from cdva.errors import ArgumentError
+from cdva.files import DESCRIPTOR_SUFFIX
 from cdva.library import Library
-from cdva.library.workers import WorkerError, open_executor
+from cdva.library.dedup.results import Group
+from cdva.library.search.queries import warnings_for
+from cdva.library.workers import Workers, open_executor
 from cdva.matching import Match, PreparedVideo
-from cdva.web.report.exhibit import Detail, Exhibit, frames_if_readable
-from cdva.web.report.originals import Originals
-from cdva.web.report.pictures import source_frames
-from cdva.web.server.limits import STOPPING, Limits, Refusal
+from cdva.web.outcomes import QueryOutcome
+from cdva.web.report.contents import overview
+from cdva.web.report.exhibit import Footage, Illustrator
+from cdva.web.report.pictures import Detail
+from cdva.web.server.dedup_runs import DedupRuns
+from cdva.web.server.jobs import Job
+from cdva.web.server.kept_uploads import KeptUploads
+from cdva.web.server.limits import Limits, Refusal
+from cdva.web.server.schemas import Stored
 from cdva.web.server.served_library import ServedLibrary
 from cdva.web.server.uploads import Upload
 
 MAX_PICTURED_MATCHES = 20
-REFRESH_SECONDS = 2.0
-# A large folder is looked over less often, so that looking takes at most this share of the time.
-_REFRESH_SHARE = 0.05
-_DETAIL = Detail(segments=6)
+MAX_PICTURED_MEMBERS = 50
+_DETAIL = Detail(moments=6)
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """As for `Library.search`. `near` fills a shorter list to that length with videos that are no match."""
+
+    top: int | None = None
+    nearest: bool = False
+    min_score: float = 0.0
+    min_seconds: float = 0.0
+    near: int = 0
+    evidence: bool = False
 
 
 class Service:
     """Made by `open_service`."""
 
     def __init__(
-        self, shelf: ServedLibrary, originals: Originals, decoders: Executor, limits: Limits
+        self, served: ServedLibrary, decoders: Workers, dedup_worker: Workers, limits: Limits
     ) -> None:
-        self.shelf = shelf
-        self.limits = limits
-        self._originals = originals
-        self._decoders = decoders
-        self._searching = threading.Semaphore(limits.workers)
-        # Apart, so that an addition does not wait behind a queue of searches.
-        self._adding = threading.Semaphore(1)
+        self.served, self.limits = served, limits
         self.stopping = threading.Event()
+        self.dedup = DedupRuns(served, dedup_worker, limits.workers, self.stopping)
+        self._decoders = decoders
+        # Apart, so that neither an addition nor a wait for frames stands in the queue of searches.
+        self._searches, self._exhibits = (
+            ThreadPoolExecutor(limits.workers),
+            ThreadPoolExecutor(limits.workers),
+        )
+        self._additions = ThreadPoolExecutor(1)
 
-    def match(self, upload: Upload, top: int | None, nearest: bool, with_evidence: bool) -> list[dict]:
+    def match(self, job: Job, upload: Upload, options: SearchOptions) -> dict:
         """Return what `cdva-match --json` would print, with references named within the library."""
-        encoded = None if upload.is_descriptor else self._encode(upload)
-        with self._turn(self._searching):
-            descriptor = encoded or upload.read_descriptor(self.limits.descriptor_memory_bytes)
-            query = PreparedVideo(descriptor, upload.name)
-            matches = self.shelf.library.search(query, top=top, nearest=nearest)
-        records = [
-            replace(match, reference=self.shelf.name_of(match.reference)).as_json() for match in matches
-        ]
-        if with_evidence and matches:
-            shown = self._evidence(upload, query, matches[:MAX_PICTURED_MATCHES])
-            for record, evidence in zip(records, shown, strict=False):
-                record["evidence"] = evidence
-        return records
+        served = self.served
+        served.require_present()
+        encoded = (
+            None if upload.is_descriptor else self.decoder(job, upload.name)(upload.encode, served.settings())
+        )
+        query, found = job.run(self._searches, self._search, upload, encoded, options)
+        served.require_present()
+        matches = [replace(match, reference=served.name_of(match.reference)) for match in found]
+        warnings = [*warnings_for(query.descriptor, upload.name), *served.warnings()]
+        if faults := served.faults():
+            warnings.append(
+                f"{len(faults):,} file(s) of the library were not searched in full, such as {faults[0]}"
+            )
+        status = QueryOutcome(upload.name, None, tuple(warnings)).status(matches)
+        records = [match.as_json() for match in matches]
+        answer = {"matches": records, "warnings": warnings, "status": status}
+        if not options.evidence:
+            return answer
+        footage = Footage(
+            query, None if upload.is_descriptor else partial(self.decoder(job, upload.name), upload.frames)
+        )
+        shown = job.run(self._exhibits, self._illustrator(job).matches, found[:MAX_PICTURED_MATCHES], footage)
+        for record, evidence in zip(records, shown, strict=False):
+            record["evidence"] = evidence
+        return answer | {"overview": overview(matches, query.duration)}
 
-    def add(self, upload: Upload, replace: bool) -> bool:
-        """Check a descriptor and store it under its name. Return whether it took another's place."""
-        with self._turn(self._adding):
-            descriptor = upload.read_descriptor(self.limits.descriptor_memory_bytes)
-        return self.shelf.add(upload.name, upload.data, descriptor, replace)
+    def add(self, job: Job, upload: Upload, may_replace: bool) -> Stored:
+        """Store a descriptor, or make and store that of a video or an image."""
+        served, name = self.served, upload.name
+        if upload.is_descriptor:
+            served.free_path(name, may_replace)
+            descriptor = job.run(self._additions, upload.read_descriptor, self.limits.descriptor_memory_bytes)
+            data, video = upload.data, None
+        else:
+            video = replace(upload, name=name.removesuffix(DESCRIPTOR_SUFFIX))
+            # Whatever would refuse the video does so before the work of encoding it.
+            served.free_path(name := video.name + DESCRIPTOR_SUFFIX, may_replace)
+            if served.kept:
+                served.kept.place_for(video)
+            descriptor = self.decoder(job, video.name)(video.encode, served.settings(to_add=True))
+            data = dumps(descriptor)
+        job.check()
+        replaced = served.add(name, data, descriptor, may_replace, video)
+        return Stored(
+            name, replaced, bool(video and served.kept), warnings_for(descriptor, (video or upload).name)
+        )
 
     def source(self, name: str) -> Path:
         """Return the video or image that one of the library's descriptors was made from."""
-        path = self.shelf.path_of(name)
-        with DescriptorFile(path) as file:
-            found = self._originals.find(path, file.trailer.source)
-        if not found:
+        file = self.served.library.sources.locate(self.served.path_of(name))
+        if not (file.path and file.in_reach):
             raise Refusal(HTTPStatus.NOT_FOUND, f"{name}: its source is out of reach")
-        return found
+        return file.path
 
-    @contextmanager
-    def _turn(self, queue: threading.Semaphore) -> Iterator[None]:
-        with queue:
-            if self.stopping.is_set():
-                raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, STOPPING)
-            yield
+    def dedup_evidence(self, job: Job, run: int, number: int) -> object:
+        item, illustrator = self.dedup.item(run, number), self._illustrator(job)
+        if isinstance(item, Group):
+            return job.run(
+                self._exhibits, illustrator.group, replace(item, files=item.files[:MAX_PICTURED_MEMBERS])
+            )
+        return job.run(self._exhibits, illustrator.matches, [item])[0]
 
-    def _encode(self, upload: Upload) -> Descriptor:
-        header, tables = self.shelf.library.header, self.shelf.library.tables
-        settings = Settings.for_header(header, tables) if header else Settings(tables=tables)
-        try:
-            return self._decoders.submit(upload.encode, settings).result()
-        except WorkerError as error:
-            raise VideoError(f"{upload.name}: cannot be decoded: {error}") from None
+    def decoder(self, job: Job, name: str) -> Callable[..., Any]:
+        """Return what calls a function that decodes the video of this name, in a worker."""
+        return partial(job.decode, self._decoders, self.limits.decoding_seconds, name)
 
-    def _evidence(self, upload: Upload, query: PreparedVideo, matches: list[Match]) -> Iterator[dict]:
-        plans, sources = [], []
-        with self._turn(self._searching):
-            for match in matches:
-                reference, source = self._reach(Path(match.reference))
-                plans.append(Exhibit(match, query, reference, _DETAIL))
-                sources.append(source)
-        # One pass over the upload serves every match.
-        times = [time for plan in plans for time in plan.query_times]
-        query_frames = {} if upload.is_descriptor else self._frames(upload.frames, times)
-        for plan, source in zip(plans, sources, strict=True):
-            frames = self._frames(source_frames, source, plan.reference_times) if source else {}
-            yield plan.as_json(query_frames, frames)
+    def close(self) -> None:
+        self.stopping.set()
+        for threads in (self._searches, self._exhibits, self._additions):
+            threads.shutdown(wait=False)
 
-    def _reach(self, path: Path) -> tuple[PreparedVideo | None, Path | None]:
-        try:
-            video = self.shelf.library.video(path)
-        except DescriptorError:  # It was removed after the search.
-            return None, None
-        return video, self._originals.find(path, video.descriptor.trailer.source)
+    def _search(
+        self, upload: Upload, encoded: Descriptor | None, options: SearchOptions
+    ) -> tuple[PreparedVideo, list[Match]]:
+        query = PreparedVideo(
+            encoded or upload.read_descriptor(self.limits.descriptor_memory_bytes), upload.name
+        )
+        search = partial(
+            self.served.library.search, query, min_score=options.min_score, min_seconds=options.min_seconds
+        )
+        matches = search(top=options.top, nearest=options.nearest)
+        if (room := options.near - len(matches)) > 0 and not options.nearest:
+            matches += [other for other in search(top=options.near, nearest=True) if not other.match][:room]
+        return query, matches
 
-    def _frames(self, read: Callable[..., dict[float, str]], *arguments: object) -> dict[float, str]:
-        return frames_if_readable(self._decoders.submit(read, *arguments, _DETAIL.side).result)
+    def _illustrator(self, job: Job) -> Illustrator:
+        return Illustrator(_DETAIL, run=self.decoder(job, "a video of the library"))
 
 
 @contextmanager
 def open_service(
-    library: Library, limits: Limits, sources: Path | None = None, read_only: bool = False
+    library: Library, limits: Limits, read_only: bool = False, keep_uploads: Path | None = None
 ) -> Iterator[Service]:
     """Start the decoding processes, and follow what other programs do to the library's folder."""
-    shelf, originals = ServedLibrary(library, read_only), Originals(sources)
-    with open_executor(None, limits.workers, patience=limits.decoding_seconds) as decoders:
-        service = Service(shelf, originals, decoders, limits)
-        follower = threading.Thread(target=_follow_folder, args=(library, service.stopping), daemon=True)
-        follower.start()
+    served = ServedLibrary(library, read_only)
+    if keep_uploads:
+        if served.read_only:
+            raise ArgumentError("keep_uploads", "needs a folder of descriptors that is not served read-only")
+        served.kept = KeptUploads(keep_uploads, limits.kept_bytes)
+    with (
+        open_executor(None, limits.workers, patience=limits.decoding_seconds) as decoders,
+        open_executor(None, 1) as dedup_worker,
+    ):
+        service = Service(served, decoders, dedup_worker, limits)
+        threading.Thread(target=_follow, args=(library, service.stopping), daemon=True).start()
         try:
             yield service
         finally:
-            service.stopping.set()
-            follower.join()
+            service.close()
 
 
-def _follow_folder(library: Library, stopping: threading.Event) -> None:
-    pause, last_fault = REFRESH_SECONDS, ""
-    while not stopping.wait(pause):
-        started, fault = time.thread_time(), ""
-        try:
-            library.refresh()
-        except (CdvaError, OSError) as error:
-            if (fault := str(error)) != last_fault:
-                logging.getLogger("cdva").warning("%s", fault)
-        pause, last_fault = max(REFRESH_SECONDS, (time.thread_time() - started) / _REFRESH_SHARE), fault
+def _follow(library: Library, stopping: threading.Event) -> None:
+    while not stopping.wait(library.follow()):
+        pass

@@ -1,4 +1,4 @@
-"""An upload is bytes in memory and a label. It never touches the disk, and only workers decode its video."""
+"""An upload is bytes in memory and a label. Only workers decode its video, and they open no file."""
 
 import io
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from cdva.codec import DescriptorFile
 from cdva.codec.metadata import MAGIC
 from cdva.descriptor import Descriptor
 from cdva.encoder import Settings, encode
-from cdva.web.report.pictures import source_frames
+from cdva.library.workers import heartbeat
+from cdva.web.report.pictures import Detail, View, source_frames
 from cdva.web.server.limits import MIB, Refusal
 
 _BYTES_PER_OBJECT = 128
@@ -40,15 +41,19 @@ class Upload:
         return Descriptor(file.header, tuple(segments), file.trailer)
 
     def encode(self, settings: Settings) -> Descriptor:
-        return encode(self._file(), settings)
+        return encode(self._file(), settings, progress=report_progress)
 
-    def frames(self, times: Sequence[float], side: int) -> dict[float, str]:
-        return source_frames(self._file(), times, side)
+    def frames(self, views: Sequence[View], detail: Detail) -> dict[View, dict]:
+        return source_frames(self._file(), views, detail)
 
     def _file(self) -> io.BytesIO:
         file = io.BytesIO(self.data)
         file.name = self.name
         return file
+
+
+def report_progress(done: float, total: float | None) -> None:
+    heartbeat(min(done / total, 1) if total else 0)
 
 
 def _memory(value: object) -> int:
