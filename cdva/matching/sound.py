@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from cdva.descriptor import SOUND_OCTAVES_PER_BAND, Descriptor, SoundRun
 from cdva.matching.results import Difference, SharedSegment, Sound
 from cdva.matching.sound_fit import FEWEST_ROWS, Fit, Pace, best_fit
-from cdva.matching.soundtrack import ROW_SECONDS, Soundtrack, Span
+from cdva.matching.soundtrack import ROW_SECONDS, Rows, Soundtrack, Span
 
 WINDOW_ROWS = 25
 # How far the sound may lie from where the pictures put it, and how much more for each second from the
@@ -98,10 +97,9 @@ def _compare(ours: Soundtrack, theirs: Soundtrack, segments: Sequence[SharedSegm
     played = [
         segment for segment in segments if not segment.reversed and SLOWEST <= _speed(segment) <= FASTEST
     ]
-    heard = (
-        ours.is_audible([(segment.query_start, segment.query_end) for segment in segments]),
-        theirs.is_audible([(segment.reference_start, segment.reference_end) for segment in segments]),
-    )
+    heard = [
+        track.is_audible([_spans(one)[side] for one in segments]) for side, track in enumerate((ours, theirs))
+    ]
     if None in heard:
         return SoundComparison("unknown")
     if not any(heard):
@@ -124,13 +122,8 @@ def _speed(segment: SharedSegment) -> float:
 
 def _fits(ours: Soundtrack, theirs: Soundtrack, segment: SharedSegment) -> Iterator[Fit]:
     """Fit a window at a time, each first as the last one that agreed."""
-    rows = ours.between(segment.query_start + EDGE, segment.query_end - EDGE)
-    count, paces = len(rows.times), _paces(_speed(segment))
-    if count < FEWEST_ROWS:
-        return
-    anchor = None
-    for first, last in pairwise(np.linspace(0, count, max(round(count / WINDOW_ROWS), 1) + 1).astype(int)):
-        window = rows.part(first, last)
+    anchor, paces = None, _paces(_speed(segment))
+    for window in _windows(ours, theirs, segment):
         middle = float(window.times.mean())
         fit = None
         if anchor:
@@ -146,12 +139,23 @@ def _fits(ours: Soundtrack, theirs: Soundtrack, segment: SharedSegment) -> Itera
             yield fit
 
 
+def _windows(ours: Soundtrack, theirs: Soundtrack, segment: SharedSegment) -> Iterator[Rows]:
+    """Cut up the unbroken stretches for which both have rows."""
+    rows = ours.between(segment.query_start + EDGE, segment.query_end - EDGE)
+    shared = np.nonzero(theirs.has_rows(np.interp(rows.times, *_spans(segment)), ROW_SECONDS))[0]
+    for run in np.split(shared, np.nonzero(np.diff(rows.times[shared]) > 1.5 * ROW_SECONDS)[0] + 1):
+        if len(run) >= FEWEST_ROWS:
+            for window in np.array_split(run, max(round(len(run) / WINDOW_ROWS), 1)):
+                yield rows.part(window[0], window[-1] + 1)
+
+
+def _spans(segment: SharedSegment) -> tuple[Span, Span]:
+    return (segment.query_start, segment.query_end), (segment.reference_start, segment.reference_end)
+
+
 def _lacking(ours: Soundtrack, theirs: Soundtrack, segment: SharedSegment) -> list[Span]:
     """Return the query's moments at which one can be heard, and the other has no sound at all."""
-    query_span, reference_span = (
-        (segment.query_start, segment.query_end),
-        (segment.reference_start, segment.reference_end),
-    )
+    query_span, reference_span = _spans(segment)
     our_times = ours.audible_times(*query_span)
     their_times = np.interp(theirs.audible_times(*reference_span), reference_span, query_span)
     only_ours = our_times[theirs.lacks(np.interp(our_times, query_span, reference_span))]

@@ -1,6 +1,7 @@
 """Laying a couple of seconds of one soundtrack over another, and finding where the two then differ."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -47,12 +48,11 @@ class Pace(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """The query's time `middle` is the reference's `place`. `misfit` is over 1 where the two differ."""
+    """The query's time `middle` is the reference's `place`."""
 
     middle: float
     place: float
     pace: Pace
-    misfit: float
     differing: list[Span]
     agreeing: float
     is_audible: bool
@@ -82,15 +82,24 @@ def best_fit(window: Rows, reference: Rows, place: float, reach: float, paces: S
     # A changed pitch brings in sound from beyond the outermost bands.
     bands = slice(None) if not pace.pitch else slice(1, -1)
     ours = Rows(window.times[present], window.levels[present, bands], window.steps[present])
-    judged = _judge(ours, levels[present, bands], float(reference.steps.max()), pace.speed != 1)
-    return Fit(middle, place + shift * GRID_SECONDS, pace, *judged)
+    theirs, how = levels[present, bands], (float(reference.steps.max()), pace.speed != 1)
+    differing, agreeing, is_audible = _judge(ours, theirs, *how)
+    if differing:
+        # The part that differs misleads about the level of the rest, so thirds tell better where it is.
+        edges = np.linspace(0, len(theirs), max(len(theirs) // (FEWEST_ROWS + 1), 1) + 1).astype(int)
+        parts = (
+            _judge(ours.part(first, last), theirs[first:last], *how)[0] for first, last in pairwise(edges)
+        )
+        differing = [span for part in parts for span in part if span in differing] or differing
+    return Fit(middle, place + shift * GRID_SECONDS, pace, differing, agreeing, is_audible)
 
 
 def _judge(
     window: Rows, theirs: np.ndarray, their_step: float, is_retimed: bool
-) -> tuple[float, list[Span], float, bool]:
+) -> tuple[list[Span], float, bool]:
     ours = window.levels
-    loud = (ours > ours.max() - DEPTH / 2) | (theirs > theirs.max() - DEPTH / 2)
+    depths = np.maximum(ours.max() - ours, theirs.max() - theirs)
+    loud = depths <= depths.min() + DEPTH / 2
     gain = float(np.clip(np.median((ours - theirs)[loud]), -MOST_GAIN, MOST_GAIN))
     theirs = theirs + gain
     top = max(ours.max(), theirs.max())
@@ -106,20 +115,19 @@ def _judge(
     colouring = (residual.sum(axis=0) / counted.sum(axis=0).clip(1)).clip(-1 - change**0.5, 1 + change**0.5)
     errors = (((residual - colouring) * counted) ** 2).sum(axis=1)
 
-    misfits = np.zeros(len(errors))
     for rows, rounding_share, fixed, share in (BRIEF, LASTING):
         box = np.ones(min(rows, len(errors)))
         # A few cells alone prove little, so there count as at least so many.
         cells = np.convolve(counted.sum(axis=1), box, "valid").clip(len(box) * SOUND_BANDS / 4)
         allowed = rounding_share * rounding + fixed**2 + share**2 * change
         ratios = np.sqrt(np.convolve(errors, box, "valid") / cells / allowed)
-        misfits = np.maximum(misfits, np.pad(ratios, ((len(box) - 1) // 2, len(box) // 2), "edge"))
-    misfits /= RETIMED_SLACK if is_retimed else 1
-    times = window.times[misfits > 1]
+        is_over = ratios > (RETIMED_SLACK if is_retimed else 1)
+        times = window.times[np.pad(is_over, ((len(box) - 1) // 2, len(box) // 2), "edge")]
+        if len(times):
+            break  # The briefer test tells better where.
     differing = [(float(time - ROW_SECONDS / 2), float(time + ROW_SECONDS / 2)) for time in times]
     is_lively = change >= LIVELY**2 and not differing
     return (
-        float(misfits.max()),
         differing,
         len(errors) * ROW_SECONDS * is_lively,
         bool(top > max(floor, AUDIBLE)),

@@ -85,5 +85,9 @@ class Soundtrack:
             return np.zeros(len(times), bool)
         starts, ends = self._complete.T
         index = np.searchsorted(starts, times, "right") - 1
-        before, after = (np.searchsorted(self.rows.times, times + side * SHORTEST_GAP) for side in (-1, 1))
-        return (index >= 0) & (times < ends[index]) & (before == after)
+        return (index >= 0) & (times < ends[index]) & ~self.has_rows(times, SHORTEST_GAP)
+
+    def has_rows(self, times: np.ndarray, reach: float) -> np.ndarray:
+        return np.searchsorted(self.rows.times, times - reach) < np.searchsorted(
+            self.rows.times, times + reach
+        )
