@@ -4,21 +4,24 @@ import io
 import logging
 import os
 from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
-from typing import BinaryIO
+from fractions import Fraction
+from typing import Any, BinaryIO
 
 from cdva.codec import loads
-from cdva.codec.metadata import MAGIC
 from cdva.descriptor import Descriptor, Trailer
 from cdva.encoder.settings import Settings
 from cdva.encoder.stream import StreamEncoder
-from cdva.errors import CdvaError
-from cdva.files import atomic_write, usable_cores
+from cdva.errors import ArgumentError, require_count, require_path, require_type
+from cdva.files import DESCRIPTOR, usable_cores, write_output
 from cdva.progress import Progress
-from cdva.video import open_video
+from cdva.video import Video
+from cdva.video.arrays import frames_input
+from cdva.video.sources import Input, make_input
 
 VideoSource = str | os.PathLike[str] | BinaryIO
+Frames = Iterable[Any]
 
 DEFAULT_SETTINGS = Settings()
 MAX_EXTRACTION_THREADS = 4
@@ -26,54 +29,65 @@ FRAMES_AHEAD = 6
 
 
 def encode(
-    source: VideoSource,
+    source: VideoSource | Frames,
     settings: Settings = DEFAULT_SETTINGS,
     *,
+    rate: float | Fraction | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Descriptor:
-    """Return the descriptor of a video or an image, given as a path or as a binary file object.
+    """Return the descriptor of a video or an image, given as a path, a binary file object or frames.
 
-    `progress` is called with the seconds done and the seconds expected, if those are known.
+    Frames are uint8 RGB of the shape (height, width, 3), in an array, a tensor or any iterable, at `rate` a
+    second. One alone is a still. `progress` is called with the seconds done and, if known, those expected.
     """
     output = io.BytesIO()
-    _encode_into(output, source, settings, threads, progress)
+    _encode_into(output, source, settings, rate, threads, progress)
     return loads(output.getvalue())
 
 
 def encode_file(
-    source: VideoSource,
+    source: VideoSource | Frames,
     target: str | os.PathLike[str],
     settings: Settings = DEFAULT_SETTINGS,
     *,
+    rate: float | Fraction | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Trailer:
     """Write the descriptor to `target`, whole or not at all, in memory that does not grow with the video."""
-    target = Path(target)
-    if target.exists() and not is_replaceable(target):
-        raise CdvaError(f"{target}: exists and is not a descriptor, so it will not be overwritten")
-    with atomic_write(target) as output:
-        return _encode_into(output, source, settings, threads, progress)
+    require_path("target", target)
+    inputs = [source] if isinstance(source, str | os.PathLike) else []
+    with write_output(target, DESCRIPTOR, inputs) as output:
+        return _encode_into(output, source, settings, rate, threads, progress)
 
 
-def is_replaceable(target: Path) -> bool:
-    """Say whether a file is empty or a descriptor, as opposed to a video named by mistake."""
-    if not target.is_file():
-        return False
-    with open(target, "rb") as file:
-        return MAGIC.startswith(file.read(len(MAGIC)))
+def _input_of(source: Any, rate: float | Fraction | None) -> Input:
+    if not (isinstance(source, str | os.PathLike) or hasattr(source, "read")):
+        return frames_input(source, rate)
+    if rate is not None:
+        raise ArgumentError("rate", "is for frames in memory; a file has its own")
+    return make_input(source)
 
 
 def _encode_into(
-    output: BinaryIO, source: VideoSource, settings: Settings, threads: int | None, progress: Progress | None
+    output: BinaryIO,
+    source: VideoSource | Frames,
+    settings: Settings,
+    rate: float | Fraction | None,
+    threads: int | None,
+    progress: Progress | None,
 ) -> Trailer:
+    require_type("settings", settings, Settings, "a Settings")
+    require_count("threads", threads)
+    if not (progress is None or callable(progress)):
+        raise ArgumentError("progress", f"must be a function, not {type(progress).__name__}")
     # One core is left to the decoder and the sampling, unless the paper's networks dwarf their work.
     spared = not settings.header().model.is_paper_profile
     extraction_threads = min(max((threads or usable_cores()) - spared, 1), MAX_EXTRACTION_THREADS)
     described: set[bool] = set()
     with (
-        open_video(source, threads, settings.programme, sound=True) as video,
+        Video(_input_of(source, rate), threads, settings.programme, sound=True) as video,
         StreamEncoder(
             output, settings, extraction_threads, lambda _, found: described.add(bool(found))
         ) as encoder,

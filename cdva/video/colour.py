@@ -1,11 +1,16 @@
-"""Colour conversion for small pictures: YUV matrices, and HDR to SDR. Codes are those of ITU-T H.273."""
+"""Colour in small pictures: YUV matrices, profiles, and HDR to SDR. Codes are those of ITU-T H.273."""
 
-from functools import cache
+import io
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from cdva.descriptor import Colour
+
+if TYPE_CHECKING:
+    from PIL.ImageCms import ImageCmsTransform
 
 PQ = 16
 HLG = 18
@@ -30,6 +35,7 @@ _REFERENCE_WHITE_NITS = 203
 _HLG_PEAK_NITS = 1000
 _HLG_SYSTEM_GAMMA = 1.2
 _SDR_GAMMA = 2.4
+_FAINT_ON_WHITE = 0.2
 _KNEE = 0.5
 _SIGNAL_LEVELS = 4096
 
@@ -45,6 +51,32 @@ def yuv_to_rgb_matrix(matrix: int, full_range: bool) -> np.ndarray:
     gains = np.ones(3) if full_range else 255 / np.array([219, 224, 224])
     linear = np.linalg.inv(to_yuv) * gains
     return np.column_stack([linear, -linear @ [0 if full_range else 16, 128, 128]])
+
+
+def flatten(rgba: np.ndarray) -> np.ndarray:
+    """Lay a picture on white or, if little of it would show there, on black."""
+    on_black = cv2.cvtColor(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), cv2.COLOR_RGBA2RGB)
+    on_white = cv2.add(on_black, cv2.cvtColor(255 - rgba[..., 3], cv2.COLOR_GRAY2RGB))
+    white_contrast, black_contrast = (cv2.meanStdDev(picture)[1].sum() for picture in (on_white, on_black))
+    return on_black if white_contrast < _FAINT_ON_WHITE * black_contrast else on_white
+
+
+def to_srgb(rgb: np.ndarray, profile: bytes) -> np.ndarray:
+    """Convert from an ICC profile, such as a phone's Display P3. One that is unfit for RGB is passed over."""
+    from PIL import Image
+
+    transform = _srgb_transform(profile)
+    return np.array(transform.apply(Image.fromarray(rgb))) if transform else rgb
+
+
+@lru_cache(maxsize=8)
+def _srgb_transform(profile: bytes) -> "ImageCmsTransform | None":
+    from PIL import ImageCms
+
+    try:
+        return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), "RGB", "RGB")
+    except ImageCms.PyCMSError:
+        return None
 
 
 def mean_colour(rgb: np.ndarray) -> Colour:

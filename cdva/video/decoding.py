@@ -54,7 +54,7 @@ class Decoder:
         with ExitStack() as resources:
             self._container = source.open(resources)
             chosen = choose_programme(self._container, source, programme)
-            self.stream_facts = StreamFacts(self._container, chosen)
+            self.stream_facts = StreamFacts(self._container, chosen, source.photo)
             self._resources = resources.pop_all()
         self._stream = chosen.video
         heard = [] if sound is None else chosen.sound[sound : sound + 1]
@@ -243,6 +243,8 @@ class Decoder:
             return
         for picture in pictures:
             self._bad_packets = 0
+            if photo := self._source.photo:
+                picture.color_primaries, picture.color_trc = photo.primaries, photo.transfer
             yield Decoded(self._place(picture), picture, self._aspect_of(picture))
 
     def _note_failure(self, error: av.FFmpegError | OSError, certain: bool = True) -> None:

@@ -11,6 +11,7 @@ from av.container import InputContainer
 
 from cdva.descriptor import Facts, SoundStream, SubtitleStream
 from cdva.video.detail import real_detail
+from cdva.video.photos import Photo
 from cdva.video.streams import Programme, stated_rate
 
 if TYPE_CHECKING:
@@ -27,14 +28,15 @@ _TIME_SLACK = 0.1
 class StreamFacts:
     """What the header states, and what the packets add up to. Any thread may ask at any time."""
 
-    def __init__(self, container: InputContainer, programme: Programme) -> None:
+    def __init__(self, container: InputContainer, programme: Programme, photo: Photo | None) -> None:
         video = programme.video
-        codec = video.codec_context.codec.canonical_name
+        codec = photo.codec if photo else _codec_of(video)
         tags = [video.metadata, container.metadata, *(stream.metadata for stream in container.streams.data)]
         self._video = video.index
         self.stated = Facts(
             codec=codec,
             frame_rate=stated_rate(video) or Fraction(0),
+            bit_depth=photo.bit_depth if photo else 0,
             palette=codec in _PALETTE_CODECS,
             # FFmpeg's own VP8 and VP9 decoders leave the transparency out.
             transparency=_tag(video.metadata, "alpha_mode") == "1",
@@ -102,7 +104,7 @@ class PictureFacts:
             bit_depth=max(self._seen.bit_depth, frame.bit_depth),
             hdr=self._seen.hdr or frame.is_hdr,
             palette=self._seen.palette or frame.has_palette,
-            transparency=self._seen.transparency or frame.is_transparent(),
+            transparency=self._seen.transparency or frame.is_transparent,
             detail=sum(self._details) // len(self._details),
         )
 
@@ -110,7 +112,7 @@ class PictureFacts:
         seen = self._seen
         return replace(
             facts,
-            bit_depth=seen.bit_depth,
+            bit_depth=facts.bit_depth or seen.bit_depth,
             hdr=seen.hdr,
             palette=facts.palette or seen.palette,
             transparency=facts.transparency or seen.transparency,

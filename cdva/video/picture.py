@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import av
@@ -18,7 +18,6 @@ from cdva.video.spectrogram import Spectrogram
 
 _MOST_ANAMORPHIC = 8
 _FEWEST_ROWS_THINNED = 1000
-_GLANCE = (96, 96)
 # swscale refuses the others, even where it has no colour to convert.
 _SCALABLE_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)
 _UNSPECIFIED_MATRIX = 2
@@ -50,9 +49,13 @@ class Frame:
         self.index = index
         self.sound: list[Spectrogram] = []
         self._picture = picture = decoded.picture
-        self._orientation = _orientation_of(picture)
-        # Scaling blanks these tags on the picture while it runs, so they are read beforehand.
+        # Scaling blanks the colour's tags on the picture while it runs, so they are read beforehand.
         self._transfer = picture.color_trc
+        # The picture's own side_data would form a reference cycle, and keep its pixels until a collection.
+        side_data = SideDataContainer(picture)  # type: ignore[call-arg]
+        matrix, profile = (side_data.get(name) for name in ("DISPLAYMATRIX", "ICC_PROFILE"))
+        self._orientation = _Orientation() if matrix is None else _orientation_of(bytes(matrix))
+        self._profile = b"" if profile is None or self.is_hdr else bytes(profile)
         self._wide_gamut = picture.color_primaries != ColorPrimaries.BT709
         self._matrix = picture.colorspace
         if self._matrix not in _SCALABLE_MATRICES:
@@ -75,21 +78,36 @@ class Frame:
     def has_palette(self) -> bool:
         return self._picture.format.has_palette
 
+    @property
     def is_transparent(self) -> bool:
-        return self._has_alpha and bool(self._scale(*_GLANCE, "rgba", _EXACT_AREA)[..., 3].min() < 255)
+        return self._opaque is not self._picture
 
     def rgb(self, width: int, height: int) -> np.ndarray:
         """Return the whole upright picture, area-scaled, as contiguous uint8 (height, width, 3) SDR RGB."""
-        return self._upright(self._stored_rgb, width, height)
+        pixels = self._upright(self._stored_rgb, width, height)
+        return colour.to_srgb(pixels, self._profile) if self._profile else pixels
 
     def grey(self, width: int, height: int) -> np.ndarray:
         """Return the upright luma as uint8 (height, width) in full range, at far less cost than `rgb`."""
         return self._upright(self._stored_grey, width, height)
 
     def unscaled_grey(self) -> np.ndarray:
-        """Return the luma as it is stored, neither scaled nor turned."""
+        """Return the luma as it is stored, neither scaled nor turned, and of one field if there are two."""
+        picture = self._opaque
         with self._scaling:
-            return _plane_array(self._picture.reformat(format="gray", threads=1).planes[0], np.uint8)
+            grey = picture.reformat(format="gray", threads=1).to_ndarray()
+        return grey[::2] if self._picture.interlaced_frame else grey
+
+    @cached_property
+    def _opaque(self) -> av.VideoFrame:
+        """The picture, flattened before any scaling, which would let the colours of hidden pixels through."""
+        if not self._has_alpha:
+            return self._picture
+        with self._scaling:
+            rgba = self._picture.reformat(format="rgba", interpolation=_EXACT_AREA, threads=1).to_ndarray()
+        if rgba[..., 3].min() == 255:
+            return self._picture
+        return av.VideoFrame.from_ndarray(colour.flatten(rgba), "rgb24")
 
     def _upright(self, draw: Callable[[int, int], np.ndarray], width: int, height: int) -> np.ndarray:
         if width < 1 or height < 1:
@@ -122,7 +140,7 @@ class Frame:
     def _stored_rgb(self, width: int, height: int) -> np.ndarray:
         is_hdr = self.is_hdr
         if not self._is_plain_yuv:
-            pixels = _over_white(self._scale(width, height, "rgba", _EXACT_AREA))
+            pixels = self._scale(width, height, "rgb24", _EXACT_AREA)
             return (
                 colour.tone_map(np.float32(1) * pixels, self._transfer, self._wide_gamut)
                 if is_hdr
@@ -139,9 +157,9 @@ class Frame:
 
     def _scale(self, width: int, height: int, layout: str, method: Interpolation) -> np.ndarray:
         """Return the stored picture as (height, width, channels) in the pixel format `layout`."""
-        picture = self._picture
+        picture, is_interlaced = self._opaque, self._picture.interlaced_frame
         # swscale would scale the two fields apart and weave them again, so one field is taken instead.
-        rows = picture.height if picture.interlaced_frame else height
+        rows = picture.height if is_interlaced else height
         reformatter = _reformatter(threading.get_ident(), width, rows)
         with self._scaling:
             if _can_thin(picture, width, rows):
@@ -151,12 +169,12 @@ class Frame:
                 picture = picture.reformat(format="rgb24", threads=1)
             scaled = reformatter.reformat(picture, width, rows, layout, interpolation=method, threads=1)
         pixels: np.ndarray
-        if layout in ("rgba", "gray"):
+        if layout in ("rgb24", "gray"):
             pixels = scaled.to_ndarray()
         else:
             depth = np.uint8 if layout == "yuv444p" else np.uint16
             pixels = cv2.merge([_plane_array(plane, depth) for plane in scaled.planes])
-        if picture.interlaced_frame:
+        if is_interlaced:
             return cv2.resize(pixels[::2], (width, height), interpolation=cv2.INTER_AREA)
         return pixels
 
@@ -188,21 +206,10 @@ def _plane_array(plane: VideoPlane, depth: type[np.unsignedinteger]) -> np.ndarr
     return rows[:, : plane.width]
 
 
-def _over_white(rgba: np.ndarray) -> np.ndarray:
-    if rgba[..., 3].min() == 255:
-        return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
-    opacity = rgba[..., 3:] / np.float32(255)
-    return (rgba[..., :3] * opacity + 255 * (1 - opacity) + 0.5).astype(np.uint8)
-
-
-def _orientation_of(picture: av.VideoFrame) -> _Orientation:
+def _orientation_of(matrix: bytes) -> _Orientation:
     """Read the display matrix, which also carries the EXIF orientation, to the nearest right angle."""
-    # The picture's own side_data would form a reference cycle, and keep its pixels until a collection.
-    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
-    if matrix is None:
-        return _Orientation()
     # The stored point (x, y) is shown at (a x + c y, b x + d y).
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32, 5).tolist()
+    a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
     transposed = abs(b) + abs(c) > abs(a) + abs(d)
     across, down = (c, b) if transposed else (a, d)
     return _Orientation(transposed, -1 if across < 0 else 1, -1 if down < 0 else 1)

@@ -15,8 +15,9 @@ from typing import Any, BinaryIO, cast
 import av
 from av.container import InputContainer
 
-from cdva.errors import VideoError
+from cdva.errors import ArgumentError, CdvaError, VideoError
 from cdva.video.digests import fingerprint_file
+from cdva.video.photos import Photo, developer_of
 from cdva.video.truncation import is_cut_off
 
 MAX_PIXELS = 1 << 27
@@ -36,6 +37,7 @@ class Input:
         self.name = os.path.basename(label)
         self.size = 0
         self.head = b""
+        self.photo: Photo | None = None
         self.options = {"protocol_whitelist": "none"}
         self._warned: set[str] = set()
 
@@ -61,6 +63,10 @@ class Input:
     def error(self, cause: str) -> VideoError:
         label = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in self.label)
         return VideoError(f"{label}: {cause}")
+
+    def check_size(self, width: int, height: int) -> None:
+        if width * height > MAX_PIXELS:
+            raise self.error(f"the picture, {width}x{height}, is over the limit of {MAX_PIXELS:,} pixels")
 
     def warn_once(self, message: str) -> None:
         if message not in self._warned:
@@ -126,11 +132,25 @@ class _SeekableInput(Input):
         self.size = file.seek(0, os.SEEK_END)
         if not self.size:
             raise self.error("the file is empty")
+        self.photo = self.photo or self._develop(file)
         file.seek(0)
-        container = self._demux(file)
+        container = self._demux(io.BytesIO(self.photo.tiff) if self.photo else file)
         # Taken now, since the file may be gone by the time that the trailer is wanted.
         _ = self.fingerprint, self.cut_off
         return container
+
+    def _develop(self, file: BinaryIO) -> Photo | None:
+        try:
+            develop = developer_of(file)
+            file.seek(0)
+            return develop(file, self.check_size) if develop else None
+        except (VideoError, MemoryError):
+            raise
+        except CdvaError as error:
+            raise self.error(str(error)) from error
+        except Exception as error:  # Each library has errors of its own, and lets others through.
+            cause = "is cut off" if self.cut_off else "is damaged, or of a kind that cannot be read"
+            raise self.error(f"the photo {cause}") from error
 
 
 class _LocalFile(_SeekableInput):
@@ -255,6 +275,8 @@ def make_input(source: str | os.PathLike[str] | BinaryIO) -> Input:
             return Pipe(file, path, owned=True)
         file.close()
         return _LocalFile(path)
+    if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+        raise ArgumentError("source", f"must be a path or a binary file, not {type(source).__name__}")
     if hasattr(source, "seekable") and source.seekable():
         return _FileObject(source, label_of(source))
     return Pipe(source, label_of(source))

@@ -11,7 +11,7 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition, Stream
 from av.video.stream import VideoStream
 
-from cdva.video.sources import MAX_PIXELS, Input
+from cdva.video.sources import Input
 
 _TEXT_CODECS = frozenset({"ansi", "bintext", "xbin", "idf"})
 _STILL_BRANDS = frozenset({"avif", "heic", "heix", "mif1"})
@@ -63,7 +63,7 @@ def choose_programme(container: InputContainer, source: Input, wanted: int | Non
     video = max(videos, key=_rank)
     if video.codec_context.name in _TEXT_CODECS:
         raise source.error("text, not a video or an image")
-    check_size(video.codec_context.width, video.codec_context.height, source)
+    source.check_size(video.codec_context.width, video.codec_context.height)
 
     numbers = tuple(choices) if len(choices) > 1 else ()
     number = next((one for one in numbers if video in choices[one] and wanted in (None, one)), 0)
@@ -134,7 +134,7 @@ def is_image(container: InputContainer) -> bool:
 def check_stated_size(stream: VideoStream, packet: av.Packet, source: Input) -> None:
     """Raise VideoError if the picture limit is why `packet` did not decode, which FFmpeg does not tell."""
     if source.head.startswith(_PNG_SIGNATURE):
-        check_size(int.from_bytes(source.head[16:20]), int.from_bytes(source.head[20:24]), source)
+        source.check_size(int.from_bytes(source.head[16:20]), int.from_bytes(source.head[20:24]))
     elif stream.codec_context.name == "mjpeg":
         # This decoder stops after the header when told to skip every frame.
         probe = av.CodecContext.create("mjpeg", "r")
@@ -142,7 +142,7 @@ def check_stated_size(stream: VideoStream, packet: av.Packet, source: Input) -> 
         probe.skip_frame = "ALL"
         with suppress(av.FFmpegError):
             probe.decode(packet)
-        check_size(probe.width, probe.height, source)
+        source.check_size(probe.width, probe.height)
 
 
 def _moves(stream: VideoStream) -> bool:
@@ -158,8 +158,3 @@ def _sound_rank(stream: AudioStream) -> tuple[bool, bool, bool]:
     """Sorts first what a player would play."""
     is_aside = bool(stream.disposition & (Disposition.visual_impaired | Disposition.comment))
     return stream.codec_context is None, is_aside, not stream.disposition & Disposition.default
-
-
-def check_size(width: int, height: int, source: Input) -> None:
-    if width * height > MAX_PIXELS:
-        raise source.error(f"the picture, {width}x{height}, is over the limit of {MAX_PIXELS:,} pixels")

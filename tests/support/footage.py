@@ -3,11 +3,14 @@
 import io
 import itertools
 import os
+import shutil
+import subprocess
 from fractions import Fraction
 
 import av
 import cv2
 import numpy as np
+import pytest
 
 from cdva.video import open_video
 from support.synthetic_descriptors import change
@@ -92,6 +95,13 @@ def write_video(
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return path
+
+
+def ffmpeg(*arguments):
+    """Run the command, for what PyAV cannot write, or skip the test."""
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
 def read_frames(source, size=None, interval=None, limit=None):
