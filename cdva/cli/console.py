@@ -13,6 +13,7 @@ from cdva.errors import CdvaError
 from cdva.files import AnyPath, FileKind, check_output, is_same_file
 from cdva.progress import Progress
 
+NO_MATCH_STATUS = 1
 ERROR_STATUS = 2
 
 

@@ -57,6 +57,7 @@ def _overview(summary: dict) -> Iterator[str]:
         "Tables": model["tables"],
         "Source": source["name"] + picture + (f", {source['size']:,} bytes" if source["size"] else ""),
         "Fingerprint": source["fingerprint"] or "none",
+        **_facts(source["facts"]),
         "Duration": f"{summary['duration']:.3f} s",
         "Decoded": spans + (" (damaged: the rest is missing)" if summary["damaged"] else ""),
         "Contents": f"{len(summary['segments'])} segment(s), {summary['keyframes']} keyframe(s)",
@@ -68,6 +69,26 @@ def _overview(summary: dict) -> Iterator[str]:
     if summary["checked"]:
         rows["Check"] = "every block decodes"
     return (f"{label:<12} {text}" for label, text in rows.items())
+
+
+def _facts(facts: dict | None) -> dict[str, str]:
+    if not facts:
+        return {}
+    pictures = [
+        facts["codec"],
+        facts["frame_rate"] and f"{facts['frame_rate']:.5g} frames a second",
+        facts["bit_depth"] and f"{facts['bit_depth']} bits",
+        facts["hdr"] and "HDR",
+        facts["timecode"] and f"from {facts['timecode']}",
+    ]
+    rows = {"Pictures": ", ".join(filter(None, pictures))}
+    for kind in "sound", "subtitles":
+        rows[kind.title()] = ", ".join(
+            f"{stream['codec']} {stream['language']}".strip() for stream in facts[kind]
+        )
+    if facts["programmes"]:
+        rows["Programme"] = f"{facts['programme']}, of {', '.join(map(str, facts['programmes']))}"
+    return {label: text for label, text in rows.items() if text}
 
 
 def _segment_table(segments: list[dict]) -> Iterator[str]:

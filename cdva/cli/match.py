@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
-from cdva.cli.console import ERROR_STATUS, prepare_outputs, print_json, progress_bar, warn
-from cdva.cli.exits import command_line_message
+from cdva.cli.console import ERROR_STATUS, prepare_outputs, progress_bar
 from cdva.cli.options import (
     CsvOption,
     DbArgument,
@@ -23,17 +22,11 @@ from cdva.cli.options import (
     VersionOption,
     WorkersOption,
 )
-from cdva.cli.tables import print_matches, shown
-from cdva.errors import CdvaError
+from cdva.errors import ArgumentError, CdvaError
 from cdva.files import CSV, HTML
 
 if TYPE_CHECKING:
-    from cdva.library import Library
-    from cdva.library.library import Answer
-    from cdva.matching import Match, PreparedVideo
-    from cdva.web.outcomes import QueryOutcome
-
-NO_MATCH_STATUS = 1
+    from cdva.cli.findings import Findings
 
 
 def match(
@@ -49,6 +42,19 @@ def match(
     min_seconds: Annotated[float, typer.Option(help="Leave out matches that share less of the query.")] = 0,
     report: ReportOption = None,
     csv: CsvOption = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Decode the videos for frame numbers and timecodes.")
+    ] = False,
+    timeline: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.otio|FILE.edl",
+            help="Write the query as a timeline of its sources; implies --exact.",
+        ),
+    ] = None,
+    in_order: Annotated[
+        bool, typer.Option("--in-order", help="List each query from start to end, one source a stretch.")
+    ] = False,
     sources: SourcesOption = None,
     programme: ProgrammeOption = None,
     exhaustive: Annotated[
@@ -65,14 +71,26 @@ def match(
 
     Exits with 0 for a match, 1 if every query was searched whole and none matched, and 2 for an error.
     """
+    from cdva.cli.findings import Findings, Outputs
     from cdva.library import Library
     from cdva.library.search.selection import Selection
     from cdva.matching import Scoring
 
     selection, scoring = Selection(top, nearest, min_score, min_seconds), Scoring(features, rerank)
-    findings = _Findings(json, programme, keeps_results=bool(report or csv), keeps_videos=bool(report))
+    if json and in_order:
+        raise ArgumentError(("json", "in_order"), "do not go together")
+    outputs = Outputs(csv, report, timeline)
+    findings = Findings("json" if json else "in order" if in_order else "table", outputs, programme)
     inputs = list(_inputs(queries, findings))
-    prepare_outputs([(csv, CSV), (report, HTML)], [db, *(path for path in inputs if isinstance(path, Path))])
+    named = [(csv, CSV), (report, HTML)]
+    if timeline:
+        from cdva.library.timeline import timeline_kind
+
+        if len(inputs) > 1:
+            raise ArgumentError("timeline", f"takes one query, not {len(inputs)}")
+        named.append((timeline, timeline_kind(timeline)))
+    prepare_outputs(named, [db, *(path for path in inputs if isinstance(path, Path))])
+
     with progress_bar("Reading the library") as progress:
         library = Library(
             db, tables, workers=workers, scheduler=scheduler, sources=sources, progress=progress
@@ -85,80 +103,22 @@ def match(
         # On a terminal the results themselves show the progress.
         shows_bar = len(inputs) > 1 and not sys.stdout.isatty()
         advance = stack.enter_context(progress_bar("Searching")) if shows_bar else None
-        for done, (query, answer) in enumerate(zip(inputs, answers, strict=True), 1):
-            findings.add(query, answer, library)
+        for done, (query, (video, results, error)) in enumerate(zip(inputs, answers, strict=True), 1):
+            if results and (exact or timeline):
+                from cdva.library.exact import make_exact
+
+                results = make_exact(results, programme)
+            if video:
+                findings.add(query, video, results, library)
+            elif error:
+                findings.fail(query, error)
             if advance:
                 advance(done, len(inputs))
-
-    if csv:
-        from cdva.web.spreadsheet import write_csv
-
-        write_csv(csv, findings.results, queries=findings.outcomes, faults=library.faults)
-    if report:
-        from cdva.web.report import write_report
-
-        write_report(
-            report,
-            findings.results,
-            sources=sources,
-            prepared=findings.videos,
-            queries=findings.outcomes,
-            faults=library.faults,
-        )
+    findings.write(library)
     raise typer.Exit(ERROR_STATUS if library.faults else findings.status())
 
 
-class _Findings:
-    """Prints what became of each query, and keeps what the files and the exit status need."""
-
-    def __init__(self, json: bool, programme: int | None, keeps_results: bool, keeps_videos: bool) -> None:
-        self._json, self._programme = json, programme
-        self._keeps_results, self._keeps_videos = keeps_results, keeps_videos
-        self._has_matched = False
-        self.outcomes: list[QueryOutcome] = []
-        self.results: list[Match] = []
-        self.videos: dict[str, PreparedVideo] = {}
-
-    def fail(self, query: Path | BinaryIO, error: Exception) -> None:
-        from cdva.web.outcomes import QueryOutcome
-
-        warn(line := command_line_message(error))
-        self.outcomes.append(QueryOutcome(str(query) if isinstance(query, Path) else "-", line))
-
-    def add(self, query: Path | BinaryIO, answer: "Answer", library: "Library") -> None:
-        from cdva.library.search.queries import is_described, video_behind, warnings_for
-        from cdva.web.outcomes import QueryOutcome
-
-        video, results, error = answer
-        if not video:
-            self.fail(query, error or CdvaError())
-            return
-        source = video_behind(query, library.sources)
-        warnings = tuple(warnings_for(video.descriptor, video.name, self._programme))
-        self.outcomes.append(QueryOutcome(video.name, None, warnings, source.name))
-        self._has_matched |= any(result.match for result in results)
-        if self._keeps_results:
-            self.results += results
-        is_descriptor_file = isinstance(query, Path) and is_described(query)
-        if self._keeps_videos and results and not is_descriptor_file:
-            self.videos[video.name] = video
-        for line in warnings if is_descriptor_file else ():  # Of a video, the encoder has told.
-            warn(line)
-        if self._json:
-            for result in results:
-                print_json(result.as_json())
-        else:
-            print_matches(shown(video.name, source.path, source.in_reach), results, is_whole=not warnings)
-
-    def status(self) -> int:
-        if any(outcome.error for outcome in self.outcomes):
-            return ERROR_STATUS
-        if self._has_matched:
-            return 0
-        return ERROR_STATUS if any(outcome.warnings for outcome in self.outcomes) else NO_MATCH_STATUS
-
-
-def _inputs(paths: list[Path], findings: _Findings) -> Iterator[Path | BinaryIO]:
+def _inputs(paths: list[Path], findings: "Findings") -> Iterator[Path | BinaryIO]:
     from cdva.library.search.queries import queries_in
 
     for path in paths:
