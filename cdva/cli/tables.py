@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _INDENT = " " * 9
 _MOST_DIFFERENCES = 6
+# Seconds. A shorter gap is only the ragged end of a match.
+_SHORTEST_GAP = 0.15
 
 
 def clock(seconds: float) -> str:
@@ -52,9 +54,13 @@ def print_in_time_order(query: str, matches: Sequence["Match"], duration: float)
     from cdva.library.timeline import source_stretches
 
     print(printable(query))
+    if not any(match.match for match in matches):
+        print("  no match")
+        return
     for stretch in source_stretches(matches, duration):
         if not (stretch.match and stretch.segment):
-            print(f"  {_span(stretch.start, stretch.end)}   no match")
+            if stretch.end - stretch.start >= _SHORTEST_GAP:
+                print(f"  {_span(stretch.start, stretch.end)}   no match")
             continue
         print(f"  {_segment_line(stretch.segment)}  {_reference(stretch.match)}")
         if stretch.segment.frames:

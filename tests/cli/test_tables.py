@@ -20,7 +20,8 @@ def test_a_version_shows_its_segments_frames_and_differences(capsys):
     assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[2:]] == [
         "0.900 version 100% 100% /disk/a.mp4 (out of reach)",
         "0:00.0-0:02.0 = 0:10.0-0:12.0",
-        "frames 0-49 = 250-299, 00:00:00:00-00:00:02:00 = 01:00:10:00-01:00:12:00, dissolves out over 12 frames",
+        "frames 0-49 = 250-299, 00:00:00:00-00:00:02:00 = 01:00:10:00-01:00:12:00, "
+        "dissolves out over 12 frames",
         "0:02.0-0:03.0 = 0:12.0, frozen",
         "0:03.0-0:04.0 = 0:10.0-0:12.0, speed 2.00, reversed",
         "differs: mirrored, overlay 0:01.0-0:02.5, length, only one has sound",

@@ -149,3 +149,10 @@ def test_the_version_and_the_names_can_be_found(run):
     assert {run(command, "--version").stdout for command in ("cdva", "cdva-match", "cdva-encode")} == {
         f"cdva {cdva.__version__}\n"
     }
+
+
+def test_a_timeline_is_written_from_two_videos(run):
+    result = run("cdva-match", "small.mp4", "videos/film.mp4", "--timeline", "cut.edl", "--in-order")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "frames 0-14 = 0-14" in result.stdout
+    assert "FROM CLIP NAME: film.mp4" in Path("cut.edl").read_text()
