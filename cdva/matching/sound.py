@@ -19,6 +19,8 @@ SPEED_ERROR = 0.05
 FARTHEST_REACH = 3.0
 # Rows this near the end of a segment also hear what lies beyond it.
 EDGE = 0.2
+# From one window to the next.
+DRIFT = 0.01
 SLOWEST, FASTEST = 0.25, 4.0
 # Differences that lie nearer than this are one.
 PAUSE = 1.0
@@ -128,7 +130,7 @@ def _fits(ours: Soundtrack, theirs: Soundtrack, segment: SharedSegment) -> Itera
         fit = None
         if anchor:
             place = anchor.place + (middle - anchor.middle) * anchor.pace.speed
-            fit = best_fit(window, theirs.rows, place, ROW_SECONDS / 2, [anchor.pace])
+            fit = best_fit(window, theirs.rows, place, DRIFT, [anchor.pace])
         if fit is None or fit.differing:
             from_middle = abs(middle - (segment.query_start + segment.query_end) / 2)
             reach = min(REACH + SPEED_ERROR * from_middle, FARTHEST_REACH)

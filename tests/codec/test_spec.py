@@ -1,12 +1,14 @@
 """The worked example in spec/ is a true one."""
 
 import re
+from collections import defaultdict
 from types import SimpleNamespace
 
 import numpy as np
 from support import ROOT
+from support.synthetic_descriptors import make_sound
 
-from cdva.codec import loads
+from cdva.codec import loads, sound_block
 from cdva.descriptor import (
     Box,
     Descriptor,
@@ -36,6 +38,22 @@ def keyframe(time_ms, word, deep, point, levels):
     return Keyframe(time_ms, Box(), (64, 48), scfv, np.array(deep), local)
 
 
+def procedures_on(text):
+    return "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+
+
+def printed_decoder(coded):
+    procedures = procedures_on((SPEC / "coder.md").read_text())
+    decoder = {"next_byte": iter(coded + bytes(3)).__next__, "require": bool}
+    exec(re.sub(r"^(def .*\n)", r"\1    global R, V\n", procedures, flags=re.MULTILINE), decoder)
+    decoder["start"]()
+    return decoder
+
+
+def fresh_context():
+    return SimpleNamespace(p=32768, n=0)
+
+
 def test_the_bytes_decode_as_the_page_says():
     data = b""
     for offset, field in stream_on(PAGE):
@@ -57,15 +75,29 @@ def test_the_bytes_decode_as_the_page_says():
 
 def test_the_coder_as_printed_gives_the_printed_trace():
     """Runs the procedures of coder.md themselves on the example's deep block."""
-    procedures = "".join(re.findall(r"```python\n(.*?)```", (SPEC / "coder.md").read_text(), re.DOTALL))
     _, coded = stream_on(PAGE.partition("## Deep block")[2])[0]
-    decoder = {"next_byte": iter(coded + bytes(3)).__next__}
-    exec(re.sub(r"^(def .*\n)", r"\1    global R, V\n", procedures, flags=re.MULTILINE), decoder)
-    decoder["start"]()
-    contexts = [SimpleNamespace(p=32768, n=0) for _ in range(2)]
+    decoder = printed_decoder(coded)
+    contexts = [fresh_context() for _ in range(2)]
     rows = re.findall(r"^\| `flip\[(\d)\]` \| (.*) \|$", PAGE, re.MULTILINE)
     assert len(rows) == 8
     for index, printed in rows:
         context = contexts[int(index)]
         state = [context.p, decoder["R"], decoder["V"], decoder["R"] * context.p >> 16]
         assert [*state, decoder["bit"](context)] == [int(number) for number in printed.split(" | ")]
+
+
+def test_the_sound_block_as_printed_decodes_what_the_encoder_writes():
+    def family():
+        exponent, mantissa = defaultdict(fresh_context), defaultdict(fresh_context)
+        return SimpleNamespace(
+            nonzero=fresh_context(), negative=fresh_context(), exponent=exponent, mantissa=mantissa
+        )
+
+    rng = np.random.default_rng(0)
+    runs = make_sound(rng, 1010, 30), make_sound(rng, 3400, 4)
+    payload = sound_block.encode(runs, 1000)
+    assert list(payload[:7]) == [2, 2 * 10, 8, 30, 3400 - (1010 + 29 * 80 + 1), 8, 4]
+    decoder = printed_decoder(payload[7:])
+    decoder["sound"] = defaultdict(family)
+    exec(procedures_on((SPEC / "blocks.md").read_text().partition("## Sound block")[2]), decoder)
+    assert [decoder["read_run"](len(run.levels)) for run in runs] == [run.levels.tolist() for run in runs]
