@@ -197,15 +197,18 @@ def read_headless_rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
         yield row
 
 
+def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
+    """Return CSV lines. Text that a spreadsheet would run gets an apostrophe, which `Row.text` takes off."""
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(
+        (f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row)
+        for row in rows
+    )
+    return buffer.getvalue().encode(errors="backslashreplace")
+
+
 def write_rows(
     path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]], kind: FileKind = CSV
 ) -> None:
-    """Write a CSV file. Text that a spreadsheet would run gets an apostrophe, which `Row.text` takes off."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    for row in chain([header] if header else [], rows):
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row
-        )
     with write_output(path, kind) as file:
-        file.write(buffer.getvalue().encode(errors="backslashreplace"))
+        file.write(csv_bytes(chain([header] if header else [], rows)))
