@@ -6,6 +6,9 @@ from typing import BinaryIO, Literal, NamedTuple
 from cdva.cli.console import ERROR_STATUS, NO_MATCH_STATUS, print_json, warn
 from cdva.cli.exits import command_line_message
 from cdva.cli.tables import print_in_time_order, print_matches, shown
+from cdva.codec import DescriptorFile
+from cdva.descriptor import Descriptor
+from cdva.errors import Fault
 from cdva.library import Library
 from cdva.library.search.queries import is_described, video_behind, warnings_for
 from cdva.matching import Match, PreparedVideo
@@ -26,6 +29,7 @@ class Findings:
         self._has_matched = False
         self._duration: float | None = None
         self._outcomes: list[QueryOutcome] = []
+        self._unread: list[Fault] = []
         self._results: list[Match] = []
         self._encoded: dict[str, PreparedVideo] = {}
 
@@ -59,12 +63,22 @@ class Findings:
         else:
             print_matches(name, results, is_whole=not warnings)
 
+    def add_reference(self, library: Library) -> None:
+        """A library of one video is the other half of a pair, so it too must have been read whole."""
+        [path] = library.paths()
+        with DescriptorFile(path) as file:
+            heads = Descriptor(file.header, (), file.trailer)
+        for line in warnings_for(heads, str(library.path)):
+            warn(line)
+            self._unread.append(Fault(library.path, line))
+
     def write(self, library: Library) -> None:
+        faults = library.faults + self._unread
         csv, report, timeline = self._outputs
         if csv:
             from cdva.web.spreadsheet import write_csv
 
-            write_csv(csv, self._results, queries=self._outcomes, faults=library.faults)
+            write_csv(csv, self._results, queries=self._outcomes, faults=faults)
         if report:
             from cdva.web.report import write_report
 
@@ -74,7 +88,7 @@ class Findings:
                 sources=library.sources.folder,
                 prepared=self._encoded,
                 queries=self._outcomes,
-                faults=library.faults,
+                faults=faults,
             )
         if timeline and self._duration is not None:
             from cdva.library.timeline import write_timeline
@@ -86,4 +100,5 @@ class Findings:
             return ERROR_STATUS
         if self._has_matched:
             return 0
-        return ERROR_STATUS if any(outcome.warnings for outcome in self._outcomes) else NO_MATCH_STATUS
+        is_whole = not (self._unread or any(outcome.warnings for outcome in self._outcomes))
+        return NO_MATCH_STATUS if is_whole else ERROR_STATUS

@@ -96,6 +96,8 @@ def match(
             db, tables, workers=workers, scheduler=scheduler, sources=sources, progress=progress
         )
     library.require_descriptors()
+    if not db.is_dir():
+        findings.add_reference(library)
     answers = library.answers(
         inputs, **vars(selection), scoring=scoring, exhaustive=exhaustive, programme=programme
     )

@@ -104,6 +104,7 @@ def test_ctrl_c_ends_a_command_whose_thread_never_would():
 def test_every_query_is_accounted_for_and_only_whole_ones_are_no_match(run):
     save(Path("stump.cdva"), replace(film(3), trailer=replace(film(3).trailer, damaged=True)))
     assert [run("cdva-match", query, "db").returncode for query in ("unrelated.cdva", "stump.cdva")] == [1, 2]
+    assert run("cdva-match", "copy.cdva", "stump.cdva").returncode == 2
     queries = "copy.cdva", "unrelated.cdva", "stump.cdva", "mistyped.mp4"
     assert run("cdva-match", *queries, "db", "--csv", "m.csv", "--report", "m.html").returncode == 2
     with open("m.csv", encoding="utf-8-sig") as table:

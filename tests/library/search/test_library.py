@@ -195,7 +195,7 @@ def test_damage_costs_one_file_and_is_reported_once(db, caplog):
         assert names(library.search(copy_of(1))) == ["film1"]
     assert [fault.path for fault in library.faults] == [db / "cut.cdva", db / "tracks.cdva"]
     assert caplog.messages == library.faults
-    with pytest.raises(DescriptorError, match="track block"):
+    with pytest.raises(DescriptorError, match="wrong checksum"):
         Library(db / "tracks.cdva").search(copy_of(1))
 
     save(db / "cut.cdva", film(1))
