@@ -8,6 +8,7 @@ import numpy as np
 from cdva.descriptor import Model
 from cdva.errors import ModelError
 from cdva.matching.decision import THRESHOLD, is_moving
+from cdva.matching.differences import reversed_differences, with_differences
 from cdva.matching.evidence import Evidence
 from cdva.matching.paper import DEFAULT_SCORING, Scoring, rescore
 from cdva.matching.results import Corners, Match, Relation, SharedSegment
@@ -38,9 +39,8 @@ def compare(query: PreparedVideo, reference: PreparedVideo, scoring: Scoring = D
     """Return how the query relates to the reference. The result depends on these two alone."""
     model = query.descriptor.header.model
     require_same_model(model, query.name, reference.descriptor.header.model, reference.name)
-    if model.profile == "default":
-        return _verify(query, reference)
-    return rescore(_verify(query, reference), query, reference, scoring)
+    match = with_differences(_verify(query, reference), query, reference)
+    return rescore(match, query, reference, scoring) if model.is_paper_profile else match
 
 
 def _verify(query: PreparedVideo, reference: PreparedVideo) -> Match:
@@ -103,6 +103,7 @@ def reverse(match: Match) -> Match:
         relation=opposites.get(match.relation, match.relation),
         query_coverage=match.reference_coverage,
         reference_coverage=match.query_coverage,
+        differences=reversed_differences(match),
         segments=tuple(sorted(segments, key=lambda s: (s.query_start, s.reference_start))),
     )
 

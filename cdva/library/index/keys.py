@@ -30,7 +30,7 @@ class Keys(NamedTuple):
 
 def is_indexed(model: Model) -> bool:
     """The paper's profiles rank every pair by their own score, for which no shortlist stands in."""
-    return model.profile == "default" and model.deep_bits == 1
+    return not model.is_paper_profile and model.deep_bits == 1
 
 
 def keys_of(stretches: Sequence[Sequence[Keyframe]], first_owner: int = 0) -> Keys:
