@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+MAX_TIME_MS = 2**40 - 1
+MAX_PICTURE_SIDE = 2**16 - 1
 BOX_UNITS = 1024
 GAUSSIANS = 512
 MAX_ELEMENTS = 128

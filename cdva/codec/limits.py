@@ -1,12 +1,13 @@
 """What a stream may hold. Writer and reader both enforce these, the reader before it allocates."""
 
+from cdva.descriptor import MAX_PICTURE_SIDE as MAX_PICTURE_SIDE
+from cdva.descriptor import MAX_TIME_MS as MAX_TIME_MS
+
 MAX_NUMBER = 2**56 - 1
-MAX_TIME_MS = 2**40 - 1
 MAX_PART_BYTES = 2**24
 MAX_STRING_BYTES = 4096
 MAX_SEGMENTS = 2**20
 MAX_SPANS = 2**20
-MAX_PICTURE_SIDE = 2**16 - 1
 
 MAX_BLOCKS = 64
 MAX_KEYFRAMES = 1024

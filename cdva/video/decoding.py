@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import av
 
+from cdva.descriptor import MAX_TIME_MS
 from cdva.files import usable_cores
 from cdva.video.facts import StreamFacts
 from cdva.video.shortcuts import Thinner, fast_options
@@ -272,6 +273,8 @@ class Decoder:
         if picture.is_corrupt:
             self.coverage.add_fault()
         duration = max(self._clock.seconds(picture.duration), 0.001)
+        if 1000 * (time + duration) >= MAX_TIME_MS:
+            raise self._source.error("its clock leaps ahead by decades")
         self.coverage.add_frame(self._clock.seconds(self._zero) + time, duration)
         return time
 

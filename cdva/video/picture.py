@@ -12,6 +12,7 @@ from av.sidedata.sidedata import SideDataContainer
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorPrimaries, ColorRange, Interpolation, VideoReformatter
 
+from cdva.descriptor import MAX_PICTURE_SIDE
 from cdva.video import colour
 from cdva.video.decoding import Decoded
 from cdva.video.spectrogram import Spectrogram
@@ -61,9 +62,11 @@ class Frame:
         if self._matrix not in _SCALABLE_MATRICES:
             picture.colorspace = _UNSPECIFIED_MATRIX
         self._scaling = threading.Lock()
-        plausible = 1 / _MOST_ANAMORPHIC <= decoded.pixel_aspect <= _MOST_ANAMORPHIC
-        width = max(1, round(picture.width * decoded.pixel_aspect)) if plausible else picture.width
-        self.width, self.height = self._turn(width, picture.height)
+        width = max(1, round(picture.width * decoded.pixel_aspect))
+        plausible = (
+            1 / _MOST_ANAMORPHIC <= decoded.pixel_aspect <= _MOST_ANAMORPHIC and width <= MAX_PICTURE_SIDE
+        )
+        self.width, self.height = self._turn(width if plausible else picture.width, picture.height)
 
     @property
     def bit_depth(self) -> int:

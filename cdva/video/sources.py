@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, cast
 import av
 from av.container import InputContainer
 
+from cdva.descriptor import MAX_PICTURE_SIDE
 from cdva.errors import ArgumentError, CdvaError, VideoError
 from cdva.video.digests import fingerprint_file
 from cdva.video.photos import Photo, developer_of
@@ -67,6 +68,10 @@ class Input:
     def check_size(self, width: int, height: int) -> None:
         if width * height > MAX_PIXELS:
             raise self.error(f"the picture, {width}x{height}, is over the limit of {MAX_PIXELS:,} pixels")
+        if max(width, height) > MAX_PICTURE_SIDE:
+            raise self.error(
+                f"the picture, {width}x{height}, is over the limit of {MAX_PICTURE_SIDE:,} a side"
+            )
 
     def warn_once(self, message: str) -> None:
         if message not in self._warned:

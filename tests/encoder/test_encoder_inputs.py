@@ -2,13 +2,14 @@
 
 import io
 
+import cv2
 import numpy as np
 import pytest
 from support.footage import scene, write_video
 
 from cdva.codec import dumps, read
 from cdva.encoder import encode, encode_file
-from cdva.errors import CdvaError
+from cdva.errors import CdvaError, VideoError
 
 FRAMES = np.stack(scene(1, 2, 10, (160, 96)))
 
@@ -100,6 +101,14 @@ def test_a_leap_of_the_clock_costs_nothing_and_says_how_long_the_frame_is_held(t
     sampled = track_times(descriptor)
     leap = np.diff(sampled).argmax()
     assert sampled[leap : leap + 3].tolist() == [900, 1_000_000_800, 1_000_001_000]
+
+
+def test_what_no_descriptor_can_hold_is_refused_with_its_cause(tmp_path):
+    cv2.imwrite(str(tmp_path / "wide.png"), np.zeros((20, 70000), np.uint8))
+    with pytest.raises(VideoError, match="70000x20, is over the limit of 65,535 a side"):
+        encode(tmp_path / "wide.png")
+    with pytest.raises(VideoError, match="leaps ahead by decades"):
+        encode(write_video(tmp_path / "a.nut", FRAMES[:2], codec="ffv1", times=[0, 2e9]))
 
 
 def test_a_time_lapse_costs_what_its_frames_cost(tmp_path):

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.footage import ffmpeg, number_of, numbered, read_frames, read_numbered, rms, scene, write_video
+from support.stream_servers import playlist, web_server
 
 from cdva.encoder import Settings, encode
 from cdva.errors import VideoError
-from cdva.video import open_video
+from cdva.video import open_stream, open_video
 
 PICTURES = scene(1, 2, 10, (320, 180))
 
@@ -114,6 +115,29 @@ def test_a_second_camera_is_a_programme_too(multiplex, tmp_path):
     assert facts_of(tmp_path / "both.mkv").programmes == (1, 2)
     with open_video(tmp_path / "both.mkv", programme=2) as video:
         assert [number_of(frame) for frame in video.frames(None)] == list(range(100, 125))
+
+
+def test_one_rendition_of_a_master_playlist_is_downloaded(tmp_path, caplog):
+    pages, master, requests = {}, "#EXTM3U\n", []
+    for name, width in (("small", 160), ("large", 240)):
+        parts = [f"{name}{number}.ts" for number in range(10)]
+        for number, part in enumerate(parts):
+            times = [number + frame / 25 for frame in range(25)]
+            pictures = numbered(25, (width, 96), 25 * number)
+            pages[f"/{part}"] = write_video(
+                tmp_path / part, pictures, times=times, options={"bf": "0"}
+            ).read_bytes()
+        pages[f"/{name}.m3u8"] = playlist(parts, seconds=1)
+        master += f"#EXT-X-STREAM-INF:BANDWIDTH={width}000\n{name}.m3u8\n"
+    with (
+        web_server(pages | {"/all.m3u8": master.encode()}, requests=requests) as base,
+        open_stream(f"{base}/all.m3u8") as video,
+    ):
+        found = [(frame.width, number_of(frame)) for frame in video.frames(None)]
+        assert video.trailer().source.facts.programmes == ()
+    assert found == [(240, number) for number in range(250)]
+    assert "/small6.ts" not in [path for path, _ in requests]
+    assert "programmes" not in caplog.text
 
 
 @pytest.mark.parametrize("matrix", [0, 3, 8, *range(10, 18)])
