@@ -93,7 +93,7 @@ class Thinner:
         if not self._kept or not min(self._kept) < position < max(self._kept):
             return False
         for tick in (math.floor(position), math.ceil(position)):
-            nearest = min(abs(kept - tick) for kept in self._kept)
-            if nearest > max(0.25, abs(position - tick)):
+            reach = max(0.25, abs(position - tick))
+            if not any(abs(kept - tick) <= reach for kept in reversed(self._kept)):
                 return False
         return True
