@@ -16,7 +16,6 @@ from cdva.video.network import NetworkInput, network_input
 from cdva.video.picture import Frame
 from cdva.video.reader import Video
 from cdva.video.sources import Input, Pipe, label_of, make_input, open_path
-from cdva.video.streams import stated_rate
 
 StreamSource = str | os.PathLike[str] | BinaryIO
 
@@ -31,12 +30,14 @@ def open_stream(
     timeout: float = 10.0,
     threads: int | None = None,
     stop: threading.Event | None = None,
+    programme: int | None = None,
+    sound: bool = False,
 ) -> "LiveVideo":
     """Open a URL, a pipe or a file for one pass that starts quickly. Raises VideoError.
 
     With `follow`, a file is read on as it grows. It ends when it has not grown for `timeout` seconds, which
     may be infinite, or once `stop` is set. A network stream that is silent for that long ends too, and is
-    marked as damaged.
+    marked as damaged. `programme` and `sound` are as for `open_video`.
     """
     stream: Input
     patience, stop = timeout if follow else 0, stop or threading.Event()
@@ -45,20 +46,16 @@ def open_stream(
     elif isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
         if _is_plain_mp4(path):
-            return LiveVideo(make_input(path), threads)
+            return LiveVideo(make_input(path), threads, programme, sound)
         stream = _Growing(open_path(path), path, True, patience, stop)
     else:
         stream = _Growing(source, label_of(source), False, patience, stop)
     stream.options |= _QUICK_START
-    return LiveVideo(stream, threads)
+    return LiveVideo(stream, threads, programme, sound)
 
 
 class LiveVideo(Video):
-    """A video that also tells what its header says of the stream."""
-
-    @property
-    def frame_rate(self) -> Fraction | None:
-        return stated_rate(self._decoder._stream)
+    """A video that may come from an address."""
 
     @property
     def is_broadcast(self) -> bool:

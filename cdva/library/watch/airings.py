@@ -1,220 +1,214 @@
-"""Joining what overlapping searches of a stream find into airings, each with one start and one end."""
+"""Choosing, among the library videos that are seen in a stream, one airing for each slot."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal
 
-from cdva.matching import SharedSegment
+from cdva.library.watch.candidates import SETTLING, SLACK, Candidate, Reference, Span, overlap, united
+from cdva.library.watch.events import Airing, AiringEvent, Alternative, Moment, Part
+from cdva.matching.results import Difference, SharedSegment
 
-# Seconds by which the ends of a shared segment may be off.
-SLACK = 1.0
-# A shorter sighting starts no airing, unless the library video is about as short.
-SHORTEST = 1.5
-# An airing that has reached its video's end is over once it has been unseen for this long.
-SETTLING = 2.5
-
-
-class Moment(NamedTuple):
-    """Seconds from the stream's first frame, when that picture arrived, and its timecode if one is set."""
-
-    seconds: float
-    clock: datetime
-    timecode: str | None = None
+# A candidate's merit is the seconds that it explains. These are taken off: for each second of its video
+# that was left out, though for no more than half as many as it explains, since any film may be excerpted;
+MISSING_COST = 0.5
+# for each second in which a rival fits better; and once, so that one airing beats its two halves.
+LOST_COST = 0.8
+AIRING_COST = 0.75
+# Two candidates cannot be told apart if they are within so many seconds in all three.
+TIED_WITHIN = 0.7
 
 
 @dataclass(frozen=True)
-class Airing:
-    """One showing of the library video `reference`, as far as it is known. Airings count from 1.
+class Sighting:
+    """What one search saw of a library video, in stream time.
 
-    `coverage` is the share of that video, blank ends aside, from `reference_start` to `reference_end`.
+    `lost` has, for blocks of time in which it was held against rivals, the seconds in which one fitted better.
+    `beside` names the videos that were on the screen with it and show something else.
     """
 
-    number: int
-    reference: str
-    start: Moment
-    end: Moment
-    reference_start: float
-    reference_end: float
-    coverage: float
-    score: float
-    speed: float
-    mirrored: bool
-
-
-@dataclass(frozen=True)
-class AiringEvent:
-    """An airing was recognised ("start") or is over ("end"), as found when the stream had reached `at`."""
-
-    kind: Literal["start", "end"]
-    airing: Airing
-    at: Moment
-
-    def as_json(self) -> dict:
-        airing = self.airing
-        record: dict = {"event": self.kind, "airing": airing.number, "reference": airing.reference}
-        for name, moment in (("time", self.at), ("start", airing.start), ("end", airing.end)):
-            record[f"stream_{name}"] = moment.seconds
-            record[f"clock_{name}"] = moment.clock.isoformat(timespec="milliseconds")
-            if moment.timecode:
-                record[f"timecode_{name}"] = moment.timecode
-        details = "reference_start", "reference_end", "coverage", "score", "speed", "mirrored"
-        return record | {name: getattr(airing, name) for name in details}
-
-
-class Sighting(NamedTuple):
-    """A segment, in stream time, of a library video whose pictures run over `content` (start, end)."""
-
-    reference: str
-    content: tuple[float, float]
-    segment: SharedSegment
-
-
-@dataclass
-class _Running:
-    airing: Airing
-    latest: Sighting
-    alive_at: float
-    seen_seconds: float
-
-    def position_at(self, stream_time: float) -> float:
-        """Return where the library video would be by then, if it played on."""
-        segment = self.latest.segment
-        return segment.reference_end + (stream_time - segment.query_end) * segment.speed
-
-    @property
-    def length(self) -> float:
-        return self.latest.content[1] - self.latest.content[0]
-
-    @property
-    def has_played_out(self) -> bool:
-        return self.length > 0 and self.latest.segment.reference_end > self.latest.content[1] - SLACK / 2
+    reference: Reference
+    segments: Sequence[SharedSegment]
+    differences: Sequence[Difference] = ()
+    lost: Mapping[Span, float] = field(default_factory=dict)
+    beside: Collection[str] = ()
 
 
 class Airings:
-    """Follows at most one airing of each library video. One that is unseen for `patience` seconds is over."""
+    """Follows candidates, and announces the best. One that is unseen for `patience` seconds is over."""
 
     def __init__(self, moment_at: Callable[[float], Moment], patience: float, memory: float) -> None:
         """`memory` is how many seconds back a sighting can reach."""
         self._moment_at, self._patience, self._memory = moment_at, patience, memory
-        self._running: dict[str, _Running] = {}
-        self._last_ends: dict[str, float] = {}
+        self._candidates: list[Candidate] = []
+        self._numbers: dict[Candidate, int] = {}
+        self._beside: set[frozenset[str]] = set()
+        self._settled_until: dict[str, float] = {}
         self._count = 0
 
     @property
-    def on_air(self) -> Collection[str]:
-        return self._running.keys()
+    def followed(self) -> set[str]:
+        return {candidate.reference.name for candidate in self._candidates if not candidate.is_over}
 
-    def update(
-        self, now: float, sightings: list[Sighting], uncertain: Collection[str]
-    ) -> Iterator[AiringEvent]:
+    def settled_until(self, name: str) -> float:
+        """Return the stream time before which sightings of this video are no news."""
+        return self._settled_until.get(name, 0.0)
+
+    def update(self, now: float, sightings: list[Sighting], uncertain: Collection[str]) -> Iterator[AiringEvent]:
         """Take one search's sightings. The `uncertain` videos could be neither seen nor ruled out."""
-        for sighting in sorted(sightings, key=self._order):
-            yield from self._take(now, sighting)
-        for reference, running in list(self._running.items()):
-            if reference in uncertain and running.position_at(now) < running.latest.content[1]:
-                running.alive_at = now
-            patience = min(SETTLING, self._patience) if running.has_played_out else self._patience
-            if now - running.alive_at >= patience:
-                yield self._end(now, reference)
-        self._last_ends = {name: end for name, end in self._last_ends.items() if end > now - self._memory}
+        for sighting in sightings:
+            self._take(sighting)
+        for candidate in self._candidates:
+            if candidate.reference.name in uncertain and candidate.would_be_playing(now):
+                candidate.alive_at = now
+            patience = min(SETTLING, self._patience) if candidate.has_played_out else self._patience
+            if not candidate.is_over and now - candidate.alive_at >= patience:
+                self._close(candidate)
+        yield from self._decide(now)
+        names = {candidate.reference.name for candidate in self._candidates}
+        self._beside = {pair for pair in self._beside if pair <= names}
+        self._settled_until = {name: end for name, end in self._settled_until.items() if end > now - self._memory}
 
     def finish(self, now: float) -> Iterator[AiringEvent]:
-        for reference in list(self._running):
-            yield self._end(now, reference)
+        for candidate in self._candidates:
+            candidate.is_over = True
+        yield from self._decide(now)
 
-    def _order(self, sighting: Sighting) -> tuple[bool, float]:
-        """What goes on as expected comes first, so that a look-alike part of the video cannot take over."""
-        running = self._running.get(sighting.reference)
-        return not (running and _is_in_step(running, sighting.segment)), sighting.segment.query_start
+    def _take(self, sighting: Sighting) -> None:
+        name = sighting.reference.name
+        own = [candidate for candidate in self._candidates if candidate.reference.name == name]
+        current = next((candidate for candidate in own if not candidate.is_over), None)
+        # What goes on as expected comes first, so that a look-alike part of the video cannot take over.
+        for whole in sorted(sighting.segments, key=lambda s: (not (current and current.expects(s)), s.query_start)):
+            segment = whole.between(self.settled_until(name), whole.query_end)
+            if segment is not whole and segment.query_end - segment.query_start < SLACK / 2:
+                continue
+            if current and not current.is_repeated_by(segment):
+                current.add(segment)
+                continue
+            if current:
+                self._close(current)
+            current = Candidate(sighting.reference, segment.between(self.settled_until(name), whole.query_end), self._moment_at)
+            own.append(current)
+            self._candidates.append(current)
+        for candidate in own:
+            candidate.lost |= sighting.lost
+            candidate.lost = {block: seconds for block, seconds in candidate.lost.items() if seconds}
+            for kind, start, end in ((one.kind, one.start, one.end) for one in sighting.differences):
+                if start is not None and end is not None:
+                    candidate.differences[kind] = united([*candidate.differences[kind], (start, end)])
+        self._beside |= {frozenset((name, other)) for other in sighting.beside}
 
-    def _take(self, now: float, sighting: Sighting) -> Iterator[AiringEvent]:
-        reference = sighting.reference
-        if running := self._running.get(reference):
-            news = sighting.segment.query_end - running.airing.end.seconds
-            if news <= (0 if _is_in_step(running, sighting.segment) else SLACK / 2):
-                return
-            if not _is_repeat(running, sighting.segment):
-                self._extend(running, sighting)
-                return
-        taken_until = running.airing.end.seconds if running else self._last_ends.get(reference, 0.0)
-        sighting = sighting._replace(segment=_after(sighting.segment, taken_until))
-        segment, length = sighting.segment, sighting.content[1] - sighting.content[0]
-        seconds = segment.query_end - segment.query_start
-        if seconds < (min(SHORTEST, 0.7 * length) or SHORTEST):
-            return
-        if running:
-            yield self._end(now, reference)
-        self._count += 1
+    def _close(self, candidate: Candidate) -> None:
+        candidate.is_over = True
+        self._settle(candidate.reference.name, candidate.end.seconds)
+
+    def _settle(self, name: str, until: float) -> None:
+        self._settled_until[name] = max(self.settled_until(name), until)
+
+    def _decide(self, now: float) -> Iterator[AiringEvent]:
+        eligible = [candidate for candidate in self._candidates if candidate.is_long_enough]
+        eligible.sort(key=lambda candidate: (candidate.start.seconds, candidate.reference.name))
+        rivals = {one: [other for other in eligible if self._are_rivals(one, other)] for one in eligible}
+        chosen = _best_set(eligible, rivals)
+        for former in [candidate for candidate in self._numbers if candidate not in chosen]:
+            heirs = [one for one in chosen if one not in self._numbers and one in rivals.get(former, ())]
+            if heirs:
+                self._numbers[heirs[0]] = self._numbers[former]
+            else:
+                yield self._event("cancel", former, [], now)
+            del self._numbers[former]
+        for candidate in chosen:
+            if candidate not in self._numbers:
+                self._numbers[candidate] = self._count = self._count + 1
+                yield self._event("start", candidate, rivals[candidate], now)
+        ended = [one for one in chosen if self._is_decided(one, rivals[one], now)]
+        yield from [self._event("end", candidate, rivals[candidate], now) for candidate in ended]
+        for candidate in ended:
+            del self._numbers[candidate]
+            for rival in rivals[candidate]:
+                rival.forget_before(candidate.end.seconds)
+                self._settle(rival.reference.name, candidate.end.seconds)
+        self._candidates = [
+            one for one in self._candidates if one.parts and one not in ended and (one in rivals or not one.is_over)
+        ]
+
+    def _are_rivals(self, one: Candidate, other: Candidate) -> bool:
+        names = frozenset((one.reference.name, other.reference.name))
+        if len(names) < 2 or names in self._beside:
+            return False
+        return overlap(one.spans, other.spans) >= min(SLACK, one.seconds_seen / 2, other.seconds_seen / 2)
+
+    def _is_decided(self, candidate: Candidate, rivals: list[Candidate], now: float) -> bool:
+        """A rival may still win while it is seen, or while it could be playing on unrecognised."""
+        may_win = any(
+            not rival.is_over and (now - rival.alive_at < SETTLING or rival.would_be_playing(now)) for rival in rivals
+        )
+        return candidate.is_over and (not may_win or now > candidate.end.seconds + 2 * self._patience)
+
+    def _event(
+        self, kind: Literal["start", "end", "cancel"], candidate: Candidate, rivals: list[Candidate], now: float
+    ) -> AiringEvent:
+        parts, spans = candidate.parts, candidate.spans
+        longest = max(parts, key=lambda part: part.query_end - part.query_start)
+        alternatives: dict[str, Alternative] = {}
+        for rival in sorted(rivals, key=_merit, reverse=True):
+            name, video, _ = rival.reference
+            found = Alternative(name, video, round(rival.coverage, 4), _score(rival), _are_tied(candidate, rival))
+            alternatives.setdefault(name, found)
         airing = Airing(
-            self._count,
-            reference,
-            self._moment_at(segment.query_start),
-            self._moment_at(segment.query_end),
-            round(segment.reference_start, 3),
-            segment.reference_end,
-            _coverage(segment.reference_start, segment.reference_end, sighting.content),
-            segment.score,
-            segment.speed,
-            segment.mirrored,
+            self._numbers[candidate],
+            candidate.reference.name,
+            candidate.start,
+            candidate.end,
+            round(min(part.reference_start for part in parts), 3),
+            round(max(part.reference_end for part in parts), 3),
+            round(candidate.coverage, 4),
+            _score(candidate),
+            round(longest.speed, 3),
+            longest.mirrored,
+            candidate.reference.video,
+            tuple(
+                Part(*(round(time, 3) for time in (*span, part.reference_start, part.reference_end)))
+                for span, part in zip(spans, parts, strict=True)
+            ),
+            tuple(sorted(kind for kind, when in candidate.differences.items() if overlap(when, spans) > SLACK)),
+            tuple(alternatives.values()),
         )
-        self._running[reference] = _Running(airing, sighting, segment.query_end, seconds)
-        yield AiringEvent("start", airing, self._moment_at(now))
-
-    def _extend(self, running: _Running, sighting: Sighting) -> None:
-        airing, segment = running.airing, sighting.segment
-        first, last = min(airing.reference_start, segment.reference_start), segment.reference_end
-        start, speed = airing.start, airing.speed
-        if segment.query_start < start.seconds + SLACK:
-            # It shows the whole airing again, and more of it than before.
-            speed = segment.speed
-            first = max(segment.reference_start + (start.seconds - segment.query_start) * segment.speed, 0)
-        else:
-            last = max(last, airing.reference_end)
-        running.seen_seconds += segment.query_end - max(segment.query_start, airing.end.seconds)
-        running.latest, running.alive_at = sighting, max(segment.query_end, running.alive_at)
-        running.airing = replace(
-            airing,
-            end=self._moment_at(segment.query_end),
-            reference_start=round(first, 3),
-            reference_end=last,
-            coverage=_coverage(first, last, sighting.content),
-            score=max(airing.score, segment.score),
-            speed=speed,
-        )
-
-    def _end(self, now: float, reference: str) -> AiringEvent:
-        airing = self._running.pop(reference).airing
-        self._last_ends[reference] = airing.end.seconds
-        return AiringEvent("end", airing, self._moment_at(now))
+        return AiringEvent(kind, airing, self._moment_at(now))
 
 
-def _is_in_step(running: _Running, segment: SharedSegment) -> bool:
-    tolerance = min(SLACK, running.length / 2) if running.length else float("inf")
-    return abs(running.position_at(segment.query_end) - segment.reference_end) <= tolerance
+def _score(candidate: Candidate) -> float:
+    return max(part.score for part in candidate.parts)
 
 
-def _is_repeat(running: _Running, segment: SharedSegment) -> bool:
-    """Tell a new showing from the old one going on, be it after a hitch or a cut."""
-    airing = running.airing
-    if _is_in_step(running, segment):
-        return False
-    if segment.query_start < airing.end.seconds - SLACK:
-        # The same pictures are placed anew, as a still shot allows. But no airing outlasts its video.
-        seen_seconds = running.seen_seconds + segment.query_end - airing.end.seconds
-        return seen_seconds * min(airing.speed, 1) > running.length + 2 * SLACK
-    rewinds = segment.reference_start < running.latest.segment.reference_end - min(SLACK, running.length / 2)
-    return rewinds and (
-        running.has_played_out or segment.reference_start < airing.reference_start + 2 * SLACK
+def _merit(candidate: Candidate) -> float:
+    seen = candidate.seconds_seen
+    merit = seen - MISSING_COST * min(candidate.seconds_missing, seen / 2) - LOST_COST * candidate.seconds_lost
+    return max(merit - AIRING_COST, merit / 2, 0) + 0.01 * _score(candidate)
+
+
+def _are_tied(one: Candidate, other: Candidate) -> bool:
+    margins = (
+        one.seconds_seen - other.seconds_seen,
+        other.seconds_missing - one.seconds_missing,
+        other.seconds_lost - one.seconds_lost,
     )
+    return max(margins) < TIED_WITHIN
 
 
-def _after(segment: SharedSegment, stream_time: float) -> SharedSegment:
-    cut = max(stream_time - segment.query_start, 0)
-    reference_start = min(segment.reference_start + cut * segment.speed, segment.reference_end)
-    return replace(segment, query_start=segment.query_start + cut, reference_start=reference_start)
+def _best_set(candidates: list[Candidate], rivals: dict[Candidate, list[Candidate]]) -> tuple[Candidate, ...]:
+    """Return those of the most merit that hold no two rivals. Given in time order, few subsets come up."""
+    merits = {candidate: _merit(candidate) for candidate in candidates}
 
+    @cache
+    def best(left: tuple[Candidate, ...]) -> tuple[float, tuple[Candidate, ...]]:
+        result: tuple[float, tuple[Candidate, ...]] = 0.0, ()
+        # Either the first is chosen or one of its rivals is.
+        for one in [left[0], *(rival for rival in rivals[left[0]] if rival in left)] if left else []:
+            merit, rest = best(tuple(other for other in left if other is not one and other not in rivals[one]))
+            if merit + merits[one] > result[0]:
+                result = merit + merits[one], (one, *rest)
+        return result
 
-def _coverage(first: float, last: float, content: tuple[float, float]) -> float:
-    start, end = content
-    return round(max(min(last, end) - max(first, start), 0) / (end - start), 4) if end > start else 1.0
+    return tuple(sorted(best(tuple(candidates))[1], key=candidates.index))

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
 from typing import NamedTuple, Self
 
 from cdva.descriptor import Source, Trailer
@@ -27,6 +26,8 @@ SAME_CLOCK = 60.0
 READ_AHEAD = 8
 USUAL_FRAME = 0.04
 _POLL_SECONDS = 0.1
+
+_NO_SOURCE = Source("", 0, 0, 0, b"")
 
 _log = logging.getLogger("cdva")
 
@@ -59,8 +60,9 @@ class Feed:
         timeout: float,
         retry_for: float,
         threads: int | None,
+        programme: int | None = None,
     ) -> None:
-        self.frame_rate: Fraction | None = None
+        self._programme = programme
         self._source, self._sampling, self._threads = source, interval, threads
         self._interval = interval or USUAL_FRAME
         self._timeout, self._retry_for = timeout, retry_for
@@ -98,6 +100,12 @@ class Feed:
             self._taken_time = item.frame.time
             yield item
 
+    @property
+    def source(self) -> Source:
+        """What the latest connection says of itself."""
+        with self._lock:
+            return self._connection.video.trailer().source if self._connection else _NO_SOURCE
+
     def trailer(self) -> Trailer:
         """Sum up the stream as far as `arrivals` has yielded it."""
         with self._lock:
@@ -111,7 +119,7 @@ class Feed:
 
     def _summary(self) -> Trailer:
         if not self._connection:
-            return Trailer(Source("", 0, 0, 0, b""), 0, ())
+            return Trailer(_NO_SOURCE, 0, ())
         latest = self._connection.video.trailer()
         shift_ms, start_ms = round(self._connection.shift * 1000), round(self._connection.start * 1000)
         spans = tuple(
@@ -163,9 +171,8 @@ class Feed:
     def _read_connection(self) -> bool:
         """Pass on one connection's frames, and say whether another connection may bring more."""
         with open_stream(
-            self._source, self._may_grow(), self._timeout, self._threads, self._closing
+            self._source, self._may_grow(), self._timeout, self._threads, self._closing, self._programme, True
         ) as video:
-            self.frame_rate = self.frame_rate or video.frame_rate
             is_new, origin, shift = True, 0.0, 0.0
             for frame in video.frames(self._sampling):
                 if self._closing.is_set():

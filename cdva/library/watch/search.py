@@ -1,107 +1,113 @@
 """Searching a library for the last seconds of a stream, again and again."""
 
-import logging
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
+from typing import Protocol
 
 from cdva.errors import CdvaError
+from cdva.files import AnyPath, is_same_file
 from cdva.library.library import Library
-from cdva.library.timecode import TimecodeClock
-from cdva.library.watch.airings import AiringEvent, Airings, Moment, Sighting
-from cdva.library.watch.window import HISTORY_SECONDS, Window
+from cdva.library.watch.airings import Airings, Sighting
+from cdva.library.watch.candidates import SLACK, Reference
+from cdva.library.watch.events import AiringEvent, Moment
+from cdva.library.watch.versions import standings
+from cdva.library.watch.window import HISTORY_SECONDS
 from cdva.matching import Match, PreparedVideo, compare
 
 # A match takes about two seconds of footage, so this leaves two chances within five.
 SEARCH_EVERY = 1.4
 SEARCH_SECONDS = 6.0
-# Stream seconds between looks for new library files: the shortest, unless a large library makes them costly.
-REFRESH_EVERY = (3.0, 60.0)
-REFRESH_SHARE = 0.02
+
+
+class RecentStream(Protocol):
+    @property
+    def now(self) -> float: ...
+
+    def query(self, seconds: float) -> tuple[PreparedVideo, float]: ...
 
 
 class StreamSearch:
-    """Turns a window's samples into events. `timecodes` may be set until the first search."""
+    """Turns a stream's samples into events. `recording` is its file, which the library may hold too."""
 
-    def __init__(self, library: Library, window: Window, patience: float) -> None:
-        self.timecodes: TimecodeClock | None = None
-        self._library, self._window = library, window
-        self._airings = Airings(self._moment_at, patience, HISTORY_SECONDS)
-        self._videos: dict[str, PreparedVideo] = {}
+    def __init__(
+        self,
+        library: Library,
+        stream: RecentStream,
+        moment_at: Callable[[float], Moment],
+        patience: float,
+        recording: AnyPath | None,
+    ) -> None:
+        self._library, self._stream, self._recording = library, stream, recording
+        self._airings = Airings(moment_at, patience, HISTORY_SECONDS)
+        self._followed: dict[str, tuple[Reference, PreparedVideo]] = {}
         self._searched_at, self._refresh_at = 0.0, 0.0
 
-    def look(self) -> Iterator[AiringEvent]:
-        """Search if it is time to. The times depend on the stream alone, not on how fast it is read."""
-        if self._window.now - self._searched_at > SEARCH_EVERY - 0.1:
+    def search_if_due(self) -> Iterator[AiringEvent]:
+        """The times depend on the stream alone, not on how fast it is read."""
+        if self._stream.now - self._searched_at > SEARCH_EVERY - 0.1:
             yield from self._search()
 
     def finish(self) -> Iterator[AiringEvent]:
-        if self._window.now > self._searched_at:
+        if self._stream.now > self._searched_at:
             yield from self._search()
-        yield from self._airings.finish(self._window.now)
+        yield from self._airings.finish(self._stream.now)
 
     def _search(self) -> Iterator[AiringEvent]:
-        now = self._searched_at = self._window.now
+        now = self._searched_at = self._stream.now
         if now >= self._refresh_at:
-            self._refresh()
-        on_air = set(self._airings.on_air)
-        self._videos = {name: video for name, video in self._videos.items() if name in on_air}
-        query, zero = self._window.query(SEARCH_SECONDS)
+            self._refresh_at = now + self._library.follow()
+        followed = self._airings.followed
+        self._followed = {name: held for name, held in self._followed.items() if name in followed}
+        query, zero = self._stream.query(SEARCH_SECONDS)
         if query.pictures.blank.all():
-            yield from self._airings.update(now, [], on_air)
+            yield from self._airings.update(now, [], followed)
             return
         matches = {match.reference: match for match in self._library.search(query)}
-        for name in on_air - matches.keys():
-            matches[name] = compare(query, self._videos[name])
+        new = [match for name, match in matches.items() if name not in followed and self._hold(match, zero)]
+        matches = {name: matches.get(name) or compare(query, video) for name, (_, video) in self._followed.items()}
+        uncertain = {name for name in followed if query.pictures.blank[-1] or matches[name].relation == "same-scene"}
         sightings = []
-        for name, match in matches.items():
-            if name in on_air:
-                sightings += self._sightings(name, match, zero)
-            elif self._load(name):
-                sightings += self._traced_back(name, match, zero)
-        uncertain = {
-            name for name in on_air if query.pictures.blank[-1] or matches[name].relation == "same-scene"
-        }
-        yield from self._airings.update(now, sightings, uncertain)
+        if zero > 0 and any(match.segments[0].query_start < SLACK for match in new):
+            # An airing that is recognised late began before the seconds that were searched.
+            history, earlier_zero = self._stream.query(HISTORY_SECONDS)
+            longer = {name: compare(history, video) for name, (_, video) in self._followed.items()}
+            sightings = self._sightings(history, earlier_zero, longer, zero)
+        yield from self._airings.update(now, sightings + self._sightings(query, zero, matches, zero), uncertain)
 
-    def _traced_back(self, name: str, match: Match, zero: float) -> list[Sighting]:
-        """An airing that is recognised late began before the seconds that were searched."""
-        sightings = self._sightings(name, match, zero)
-        if match.segments[0].query_start < 1:
-            history, earlier_zero = self._window.query(HISTORY_SECONDS)
-            longer = self._sightings(name, compare(history, self._videos[name]), earlier_zero)
-            return [sighting for sighting in longer if sighting.segment.query_end > zero] or sightings
-        return sightings
-
-    def _sightings(self, name: str, match: Match, zero: float) -> list[Sighting]:
-        content = self._videos[name].content_span
+    def _sightings(
+        self, query: PreparedVideo, zero: float, matches: dict[str, Match], since: float
+    ) -> list[Sighting]:
+        """Put the segments that reach past the stream time `since` on the stream's clock."""
+        found = [(replace(match, reference=name), self._followed[name][1]) for name, match in matches.items() if match.segments]
+        standing = standings(query, zero, found)
         return [
             Sighting(
-                name, content, replace(s, query_start=s.query_start + zero, query_end=s.query_end + zero)
+                self._followed[match.reference][0],
+                [
+                    replace(one, query_start=one.query_start + zero, query_end=one.query_end + zero)
+                    for one in match.segments
+                    if one.query_end + zero > since
+                ],
+                [
+                    replace(one, start=one.start + zero, end=one.end + zero)
+                    for one in match.differences
+                    if one.start is not None and one.end is not None and one.kind != "length"
+                ],
+                *standing[match.reference],
             )
-            for s in match.segments
+            for match, _ in found
         ]
 
-    def _load(self, name: str) -> bool:
-        """Hold a library video while it airs, and say whether it is still there."""
+    def _hold(self, match: Match, zero: float) -> bool:
+        """Keep a library video at hand while it airs, and say whether there is reason to."""
+        name, paths = match.reference, filter(None, (match.reference, match.reference_video))
+        last_seen = zero + max((segment.query_end for segment in match.segments), default=-zero)
+        is_itself = self._recording and any(is_same_file(path, self._recording) for path in paths)
+        if is_itself or last_seen < self._airings.settled_until(name) + SLACK / 2:
+            return False
         try:
-            self._videos[name] = self._library.video(name)
+            video = self._library.video(name)
         except CdvaError:
             return False
+        self._followed[name] = Reference(name, match.reference_video, video.content_span), video
         return True
-
-    def _refresh(self) -> None:
-        began = time.thread_time()
-        shortest, longest = REFRESH_EVERY
-        try:
-            self._library.refresh()
-            wait = (time.thread_time() - began) / REFRESH_SHARE
-        except (CdvaError, OSError) as error:
-            logging.getLogger("cdva").warning("%s; watching on with the library as it was", error)
-            wait = longest
-        self._refresh_at = self._window.now + min(max(wait, shortest), longest)
-
-    def _moment_at(self, seconds: float) -> Moment:
-        clock = datetime.fromtimestamp(self._window.clock_at(seconds), UTC).astimezone()
-        return Moment(round(seconds, 3), clock, self.timecodes.at(seconds) if self.timecodes else None)

@@ -5,22 +5,25 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
-from fractions import Fraction
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
 from cdva.codec import DescriptorFile
-from cdva.descriptor import Keyframe
+from cdva.descriptor import Keyframe, Source
 from cdva.encoder import Settings, StreamEncoder
 from cdva.encoder.samples import Sample
 from cdva.errors import CdvaError, VideoError
-from cdva.files import usable_cores
+from cdva.files import AnyPath, usable_cores
 from cdva.library.library import Library
 from cdva.library.timecode import TimecodeClock, split_timecode
-from cdva.library.watch.airings import AiringEvent
+from cdva.library.watch.events import AiringEvent, Moment
+from cdva.library.watch.replay import Replay
+from cdva.library.sources import is_descriptor
 from cdva.library.watch.feed import Feed
 from cdva.library.watch.search import StreamSearch
 from cdva.library.watch.window import Window
@@ -37,6 +40,7 @@ class WatchOptions:
     `keep` is a new file for the stream's descriptor. `start_timecode` labels the first frame, counting at
     `timecode_rate` or else at the stream's frame rate. A server or a growing file may be silent for
     `timeout`. A lost connection is tried again for `retry_for`. An airing unseen for `patience` is over.
+    `start_time` is when the first frame was broadcast: local time, unless it has a zone.
     """
 
     keep: Path | None = None
@@ -45,6 +49,8 @@ class WatchOptions:
     timeout: float = 10.0
     retry_for: float = 300.0
     patience: float = 10.0
+    start_time: datetime | None = None
+    programme: int | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout <= 86_400:
@@ -60,9 +66,10 @@ class WatchOptions:
                 raise CdvaError("a timecode rate needs a start timecode, and must be from 1 to 999")
             self.timecodes(None)
 
-    def timecodes(self, frame_rate: Fraction | None) -> TimecodeClock | None:
+    def timecodes(self, source: Source | None) -> TimecodeClock | None:
         if self.start_timecode is None:
             return None
+        frame_rate = source.facts.frame_rate if source and source.facts else None
         if not (rate := self.timecode_rate or frame_rate) or not 1 <= rate < 1000:
             raise CdvaError("the stream states no usable frame rate; give one with --timecode-rate")
         return TimecodeClock.starting_at(self.start_timecode, rate)
@@ -79,34 +86,61 @@ def watch(
 ) -> Generator[AiringEvent, None, None]:
     """Yield an event when an airing is recognised and another when it ends, until the source ends.
 
-    The source is a URL, the path of a file that may be growing, or a binary file object. Setting `stop`, from
-    any thread or a signal handler, ends the airings in progress and then the iteration. They end before a
-    `VideoError` too. The kept descriptor is completed in these cases, and when the generator is closed.
+    The source is a URL, a file that may be growing, a recording's descriptor, or a binary file object.
+    Setting `stop`, from any thread or a signal handler, ends the airings in progress and then the iteration.
+    They end before a `VideoError` too. The kept descriptor is completed in these cases, and when the
+    generator is closed.
     """
     library = library if isinstance(library, Library) else Library(library)
+    path = source if isinstance(source, str | os.PathLike) and os.path.isfile(source) else None
+    if path and is_descriptor(path):
+        yield from _replayed(path, library, options, stop or threading.Event())
+    else:
+        yield from _watched(source, path, library, options, stop or threading.Event())
+
+
+class _Clocks:
+    """Gives a stream time its time of day and its timecode. `timecodes` may be set until the first search."""
+
+    def __init__(self, start_time: datetime | None, arrival_at: Callable[[float], float]) -> None:
+        self.timecodes: TimecodeClock | None = None
+        self._start_time, self._arrival_at = start_time, arrival_at
+
+    def moment_at(self, seconds: float) -> Moment:
+        start = self._start_time
+        # Counted in Unix time, so that a recording may run over a change to or from summer time.
+        unix_time = start.timestamp() + seconds if start else self._arrival_at(seconds)
+        clock = datetime.fromtimestamp(round(unix_time, 3), UTC).astimezone(start.tzinfo if start else None)
+        return Moment(round(seconds, 3), clock, self.timecodes.at(seconds) if self.timecodes else None)
+
+
+def _watched(
+    source: StreamSource, path: AnyPath | None, library: Library, options: WatchOptions, stop: threading.Event
+) -> Iterator[AiringEvent]:
     settings = _settings_for(library)
-    window = Window(settings.header(), settings.point().track.coarseness)
-    lookout = StreamSearch(library, window, options.patience)
     # The encoder hands over samples in bursts. Taking them one by one keeps the results independent of that.
     extracted: deque[tuple[Sample, list[Keyframe]]] = deque()
 
     def events() -> Iterator[AiringEvent]:
         while extracted:
             window.add(*extracted.popleft())
-            yield from lookout.look()
+            yield from search.search_if_due()
 
     interval, threads = settings.resolved_profile().sample_interval, min(usable_cores(), MAX_DECODING_THREADS)
     failure, started = None, False
     with (
         _new_file(options.keep, library) if options.keep else nullcontext() as output,
         StreamEncoder(output, settings, 1, lambda *sample: extracted.append(sample)) as encoder,
-        Feed(source, interval, options.timeout, options.retry_for, threads) as feed,
+        Feed(source, interval, options.timeout, options.retry_for, threads, options.programme) as feed,
     ):
+        window = Window(settings.header(), settings.point().track.coarseness, encoder.sound_between)
+        clocks = _Clocks(options.start_time, window.clock_at)
+        search = StreamSearch(library, window, clocks.moment_at, options.patience, path)
         try:
-            for frame, clock in feed.arrivals(stop or threading.Event()):
+            for frame, clock in feed.arrivals(stop):
                 if not started:
-                    lookout.timecodes, started = options.timecodes(feed.frame_rate), True
-                window.note_frame(frame.time, clock, (frame.width, frame.height))
+                    clocks.timecodes, started = options.timecodes(feed.source), True
+                window.note_frame(frame.time, clock, replace(feed.source, width=frame.width, height=frame.height))
                 encoder.push(frame)
                 yield from events()
         except VideoError as error:
@@ -117,17 +151,29 @@ def watch(
             elif options.keep:
                 options.keep.unlink()
         yield from events()
-    yield from lookout.finish()
+    yield from search.finish()
     if failure:
         raise failure
 
 
+def _replayed(path: AnyPath, library: Library, options: WatchOptions, stop: threading.Event) -> Iterator[AiringEvent]:
+    if options.keep:
+        raise CdvaError(f"{path}: is a descriptor already, so there is none to keep")
+    with DescriptorFile(path) as file:
+        replay = Replay(file)
+        clocks = _Clocks(options.start_time, replay.clock_at)
+        clocks.timecodes = options.timecodes(file.trailer.source)
+        search = StreamSearch(library, replay, clocks.moment_at, options.patience, path)
+        for replay.now in takewhile(lambda _: not stop.is_set(), replay.sample_times()):
+            yield from search.search_if_due()
+        yield from search.finish()
+
+
 def _settings_for(library: Library) -> Settings:
-    if not (paths := library.paths()):
+    if not library.header:
         logging.getLogger("cdva").warning("%s: holds no descriptors yet", library.path)
         return Settings(tables=library.tables)
-    with DescriptorFile(paths[0]) as file:
-        return Settings.for_header(file.header, library.tables)
+    return Settings.for_header(library.header, library.tables)
 
 
 def _new_file(path: Path, library: Library) -> BinaryIO:

@@ -1,23 +1,26 @@
 """The last seconds of a stream, as a query."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from cdva.descriptor import Descriptor, Header, Keyframe, Source, Trailer
+from cdva.descriptor import Descriptor, Header, Keyframe, Segment, SoundRun, Source, Trailer
 from cdva.encoder.samples import Sample
 from cdva.encoder.segments import Draft
 from cdva.matching import PreparedVideo
 
 HISTORY_SECONDS = 30.0
 
+SoundBetween = Callable[[int, int], tuple[SoundRun, ...]]
+
 
 class Window:
     """Holds the samples of the last `HISTORY_SECONDS`, and when their frames arrived."""
 
-    def __init__(self, header: Header, coarseness: float) -> None:
-        self._header, self._coarseness = header, coarseness
+    def __init__(self, header: Header, coarseness: float, sound_between: SoundBetween) -> None:
+        self._header, self._coarseness, self._sound_between = header, coarseness, sound_between
         self._samples: deque[tuple[Sample, list[Keyframe]]] = deque()
         self._arrivals: deque[tuple[float, float]] = deque()
         self._source = Source("<stream>", 0, 0, 0, b"")
@@ -27,9 +30,9 @@ class Window:
         """The stream time of the newest sample."""
         return self._samples[-1][0].time_ms / 1000 if self._samples else 0.0
 
-    def note_frame(self, stream_time: float, clock: float, size: tuple[int, int]) -> None:
+    def note_frame(self, stream_time: float, clock: float, source: Source) -> None:
         self._arrivals.append((stream_time, clock))
-        self._source = replace(self._source, width=size[0], height=size[1])
+        self._source = source
 
     def add(self, sample: Sample, keyframes: list[Keyframe]) -> None:
         self._samples.append((sample, keyframes))
@@ -52,5 +55,10 @@ class Window:
         keyframes = [replace(one, time_ms=one.time_ms - zero) for _, group in recent for one in group]
         end_ms = samples[-1].time_ms + max(samples[-1].time_ms // len(samples), 1)
         segment = Draft(0, end_ms, samples, keyframes).segment(self._coarseness)
-        descriptor = Descriptor(self._header, (segment,), Trailer(self._source, end_ms, ((0, end_ms),)))
-        return PreparedVideo(descriptor), zero / 1000
+        segment = replace(segment, sound=self._sound_between(zero, zero + end_ms))
+        return as_query(self._header, segment, self._source), zero / 1000
+
+
+def as_query(header: Header, segment: Segment, source: Source) -> PreparedVideo:
+    trailer = Trailer(replace(source, fingerprint=b""), segment.end_ms, ((0, segment.end_ms),))
+    return PreparedVideo(Descriptor(header, (segment,), trailer))
