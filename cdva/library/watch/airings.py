@@ -23,7 +23,7 @@ TIED_WITHIN = 0.7
 class Sighting:
     """What one search saw of a library video, in stream time.
 
-    `lost` has, for blocks of time in which it was held against rivals, the seconds in which one fitted better.
+    `lost` has, for each block in which it was held against rivals, the seconds in which one fitted better.
     `beside` names the videos that were on the screen with it and show something else.
     """
 
@@ -54,7 +54,9 @@ class Airings:
         """Return the stream time before which sightings of this video are no news."""
         return self._settled_until.get(name, 0.0)
 
-    def update(self, now: float, sightings: list[Sighting], uncertain: Collection[str]) -> Iterator[AiringEvent]:
+    def update(
+        self, now: float, sightings: list[Sighting], uncertain: Collection[str]
+    ) -> Iterator[AiringEvent]:
         """Take one search's sightings. The `uncertain` videos could be neither seen nor ruled out."""
         for sighting in sightings:
             self._take(sighting)
@@ -67,7 +69,9 @@ class Airings:
         yield from self._decide(now)
         names = {candidate.reference.name for candidate in self._candidates}
         self._beside = {pair for pair in self._beside if pair <= names}
-        self._settled_until = {name: end for name, end in self._settled_until.items() if end > now - self._memory}
+        self._settled_until = {
+            name: end for name, end in self._settled_until.items() if end > now - self._memory
+        }
 
     def finish(self, now: float) -> Iterator[AiringEvent]:
         for candidate in self._candidates:
@@ -79,7 +83,9 @@ class Airings:
         own = [candidate for candidate in self._candidates if candidate.reference.name == name]
         current = next((candidate for candidate in own if not candidate.is_over), None)
         # What goes on as expected comes first, so that a look-alike part of the video cannot take over.
-        for whole in sorted(sighting.segments, key=lambda s: (not (current and current.expects(s)), s.query_start)):
+        for whole in sorted(
+            sighting.segments, key=lambda s: (not (current and current.expects(s)), s.query_start)
+        ):
             segment = whole.between(self.settled_until(name), whole.query_end)
             if segment is not whole and segment.query_end - segment.query_start < SLACK / 2:
                 continue
@@ -88,7 +94,11 @@ class Airings:
                 continue
             if current:
                 self._close(current)
-            current = Candidate(sighting.reference, segment.between(self.settled_until(name), whole.query_end), self._moment_at)
+            current = Candidate(
+                sighting.reference,
+                segment.between(self.settled_until(name), whole.query_end),
+                self._moment_at,
+            )
             own.append(current)
             self._candidates.append(current)
         for candidate in own:
@@ -130,7 +140,9 @@ class Airings:
                 rival.forget_before(candidate.end.seconds)
                 self._settle(rival.reference.name, candidate.end.seconds)
         self._candidates = [
-            one for one in self._candidates if one.parts and one not in ended and (one in rivals or not one.is_over)
+            one
+            for one in self._candidates
+            if one.parts and one not in ended and (one in rivals or not one.is_over)
         ]
 
     def _are_rivals(self, one: Candidate, other: Candidate) -> bool:
@@ -142,19 +154,26 @@ class Airings:
     def _is_decided(self, candidate: Candidate, rivals: list[Candidate], now: float) -> bool:
         """A rival may still win while it is seen, or while it could be playing on unrecognised."""
         may_win = any(
-            not rival.is_over and (now - rival.alive_at < SETTLING or rival.would_be_playing(now)) for rival in rivals
+            not rival.is_over and (now - rival.alive_at < SETTLING or rival.would_be_playing(now))
+            for rival in rivals
         )
         return candidate.is_over and (not may_win or now > candidate.end.seconds + 2 * self._patience)
 
     def _event(
-        self, kind: Literal["start", "end", "cancel"], candidate: Candidate, rivals: list[Candidate], now: float
+        self,
+        kind: Literal["start", "end", "cancel"],
+        candidate: Candidate,
+        rivals: list[Candidate],
+        now: float,
     ) -> AiringEvent:
         parts, spans = candidate.parts, candidate.spans
         longest = max(parts, key=lambda part: part.query_end - part.query_start)
         alternatives: dict[str, Alternative] = {}
         for rival in sorted(rivals, key=_merit, reverse=True):
             name, video, _ = rival.reference
-            found = Alternative(name, video, round(rival.coverage, 4), _score(rival), _are_tied(candidate, rival))
+            found = Alternative(
+                name, video, round(rival.coverage, 4), _score(rival), _are_tied(candidate, rival)
+            )
             alternatives.setdefault(name, found)
         airing = Airing(
             self._numbers[candidate],
@@ -172,7 +191,9 @@ class Airings:
                 Part(*(round(time, 3) for time in (*span, part.reference_start, part.reference_end)))
                 for span, part in zip(spans, parts, strict=True)
             ),
-            tuple(sorted(kind for kind, when in candidate.differences.items() if overlap(when, spans) > SLACK)),
+            tuple(
+                sorted(kind for kind, when in candidate.differences.items() if overlap(when, spans) > SLACK)
+            ),
             tuple(alternatives.values()),
         )
         return AiringEvent(kind, airing, self._moment_at(now))
@@ -184,7 +205,9 @@ def _score(candidate: Candidate) -> float:
 
 def _merit(candidate: Candidate) -> float:
     seen = candidate.seconds_seen
-    merit = seen - MISSING_COST * min(candidate.seconds_missing, seen / 2) - LOST_COST * candidate.seconds_lost
+    merit = (
+        seen - MISSING_COST * min(candidate.seconds_missing, seen / 2) - LOST_COST * candidate.seconds_lost
+    )
     return max(merit - AIRING_COST, merit / 2, 0) + 0.01 * _score(candidate)
 
 
@@ -206,7 +229,9 @@ def _best_set(candidates: list[Candidate], rivals: dict[Candidate, list[Candidat
         result: tuple[float, tuple[Candidate, ...]] = 0.0, ()
         # Either the first is chosen or one of its rivals is.
         for one in [left[0], *(rival for rival in rivals[left[0]] if rival in left)] if left else []:
-            merit, rest = best(tuple(other for other in left if other is not one and other not in rivals[one]))
+            merit, rest = best(
+                tuple(other for other in left if other is not one and other not in rivals[one])
+            )
             if merit + merits[one] > result[0]:
                 result = merit + merits[one], (one, *rest)
         return result

@@ -35,7 +35,9 @@ class Reference(NamedTuple):
 class Candidate:
     """What may be an airing: the `parts`, in stream time and in order, in which a library video was seen."""
 
-    def __init__(self, reference: Reference, first: SharedSegment, moment_at: Callable[[float], Moment]) -> None:
+    def __init__(
+        self, reference: Reference, first: SharedSegment, moment_at: Callable[[float], Moment]
+    ) -> None:
         self.reference, self.parts = reference, [first]
         self.alive_at = first.query_end
         self.is_over = False
@@ -56,7 +58,9 @@ class Candidate:
     @property
     def seconds_lost(self) -> float:
         spans = self.spans
-        return sum(seconds * overlap([block], spans) / (block[1] - block[0]) for block, seconds in self.lost.items())
+        return sum(
+            seconds * overlap([block], spans) / (block[1] - block[0]) for block, seconds in self.lost.items()
+        )
 
     @property
     def coverage(self) -> float:
@@ -66,7 +70,7 @@ class Candidate:
 
     @property
     def seconds_missing(self) -> float:
-        """What the stream has left out of the video. Nothing is missed that may yet come, or was only hidden."""
+        """What the stream has left out of the video, but for what may yet come or was only hidden."""
         shown = [(part.reference_start, part.reference_end) for part in self.parts]
         shown += [
             (before.reference_end, after.reference_start)
@@ -83,7 +87,9 @@ class Candidate:
 
     @property
     def has_played_out(self) -> bool:
-        return self.reference.length > 0 and self.parts[-1].reference_end > self.reference.content[1] - SLACK / 2
+        return (
+            self.reference.length > 0 and self.parts[-1].reference_end > self.reference.content[1] - SLACK / 2
+        )
 
     def would_be_playing(self, stream_time: float) -> bool:
         return _position(self.parts[-1], stream_time) < self.reference.content[1]
@@ -103,11 +109,17 @@ class Candidate:
         if not self.is_long_enough and segment.query_start > last.query_end + SLACK:
             return True
         rewinds = segment.reference_start < last.reference_end - min(SLACK, self.seconds_seen / 2)
-        return rewinds and (self.has_played_out or segment.reference_start < self.parts[0].reference_start + 2 * SLACK)
+        return rewinds and (
+            self.has_played_out or segment.reference_start < self.parts[0].reference_start + 2 * SLACK
+        )
 
     def add(self, segment: SharedSegment) -> None:
         last, span = self.parts[-1], (segment.query_start, segment.query_end)
-        near = [part for part in self.parts if part.query_start - RAGGED < span[1] and span[0] < part.query_end + RAGGED]
+        near = [
+            part
+            for part in self.parts
+            if part.query_start - RAGGED < span[1] and span[0] < part.query_end + RAGGED
+        ]
         known = overlap([span], self.spans)
         if mates := [part for part in near if self._is_in_step(part, segment)]:
             self._put(_joined([*mates, segment]), mates)
@@ -124,11 +136,16 @@ class Candidate:
 
     def _put(self, new: SharedSegment, replaced: list[SharedSegment]) -> None:
         """Insert a part, as far as the others leave room for it."""
-        others, middle = [part for part in self.parts if part not in replaced], (new.query_start + new.query_end) / 2
+        others, middle = (
+            [part for part in self.parts if part not in replaced],
+            (new.query_start + new.query_end) / 2,
+        )
         start = max((part.query_end for part in others if part.query_end <= middle), default=0)
         end = min((part.query_start for part in others if part.query_start >= middle), default=new.query_end)
         new = new.between(start, end)
-        others = [part for part in others if part.query_end <= new.query_start or part.query_start >= new.query_end]
+        others = [
+            part for part in others if part.query_end <= new.query_start or part.query_start >= new.query_end
+        ]
         self.parts = sorted([*others, new], key=lambda part: part.query_start)
         self.alive_at = max(self.alive_at, new.query_end)
         self._mark_ends()
@@ -149,7 +166,9 @@ class Candidate:
 
     def _is_in_step(self, part: SharedSegment, segment: SharedSegment) -> bool:
         length, middle = self.reference.length, (segment.query_start + segment.query_end) / 2
-        return not length or abs(_position(part, middle) - segment.reference_time(middle)) <= min(SLACK, length / 2)
+        return not length or abs(_position(part, middle) - segment.reference_time(middle)) <= min(
+            SLACK, length / 2
+        )
 
 
 def _position(part: SharedSegment, stream_time: float) -> float:

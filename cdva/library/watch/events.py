@@ -27,7 +27,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Alternative:
-    """A library video that shares footage with an airing, and explains it less well or, if `tied`, as well."""
+    """A library video that shares an airing's footage, and explains it less well or, if `tied`, as well."""
 
     reference: str
     reference_video: str | None
@@ -84,5 +84,7 @@ class AiringEvent:
             record[f"clock_{name}"] = moment.clock.isoformat(timespec="milliseconds")
             if moment.timecode:
                 record[f"timecode_{name}"] = moment.timecode
-        details = {name: value for name, value in asdict(airing).items() if name not in ("number", "start", "end")}
+        details = {
+            name: value for name, value in asdict(airing).items() if name not in ("number", "start", "end")
+        }
         return record | details | {"ambiguous": airing.ambiguous}

@@ -17,15 +17,22 @@ _SEGMENTS_KEPT = 64
 
 
 class Replay:
-    """Gives the queries that a `Window` would, once `now` is set to each of `sample_times`."""
+    """Gives the queries that a `Window` would, sample by sample."""
 
     def __init__(self, file: DescriptorFile) -> None:
         self.now = 0.0
         self._file, self._began = file, time.time()
         self._segment = lru_cache(_SEGMENTS_KEPT)(file.segment)
         self._starts = [entry[0] for entry in file.directory]
+        self._times = self._sample_times()
 
-    def sample_times(self) -> Iterator[float]:
+    def advance(self) -> bool:
+        """Go on to the next sample, and say whether there was one."""
+        later = next(self._times, None)
+        self.now = self.now if later is None else later
+        return later is not None
+
+    def _sample_times(self) -> Iterator[float]:
         for index in range(len(self._starts)):
             for track in self._segment(index).tracks:
                 yield from (track.times_ms / 1000).tolist()
@@ -48,7 +55,9 @@ class Replay:
             tuple(replace(one, time_ms=one.time_ms - zero) for one in keyframes),
             0,
             tuple(part for track in tracks if (part := _part_of(track, zero, end))),
-            tuple(replace(run, start_ms=run.start_ms - zero) for segment in segments for run in segment.sound),
+            tuple(
+                replace(run, start_ms=run.start_ms - zero) for segment in segments for run in segment.sound
+            ),
         )
         return as_query(self._file.header, recent, self._file.trailer.source), zero / 1000
 

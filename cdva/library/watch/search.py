@@ -64,21 +64,31 @@ class StreamSearch:
             return
         matches = {match.reference: match for match in self._library.search(query)}
         new = [match for name, match in matches.items() if name not in followed and self._hold(match, zero)]
-        matches = {name: matches.get(name) or compare(query, video) for name, (_, video) in self._followed.items()}
-        uncertain = {name for name in followed if query.pictures.blank[-1] or matches[name].relation == "same-scene"}
+        matches = {
+            name: matches.get(name) or compare(query, video) for name, (_, video) in self._followed.items()
+        }
+        uncertain = {
+            name for name in followed if query.pictures.blank[-1] or matches[name].relation == "same-scene"
+        }
         sightings = []
         if zero > 0 and any(match.segments[0].query_start < SLACK for match in new):
             # An airing that is recognised late began before the seconds that were searched.
             history, earlier_zero = self._stream.query(HISTORY_SECONDS)
             longer = {name: compare(history, video) for name, (_, video) in self._followed.items()}
             sightings = self._sightings(history, earlier_zero, longer, zero)
-        yield from self._airings.update(now, sightings + self._sightings(query, zero, matches, zero), uncertain)
+        yield from self._airings.update(
+            now, sightings + self._sightings(query, zero, matches, zero), uncertain
+        )
 
     def _sightings(
         self, query: PreparedVideo, zero: float, matches: dict[str, Match], since: float
     ) -> list[Sighting]:
         """Put the segments that reach past the stream time `since` on the stream's clock."""
-        found = [(replace(match, reference=name), self._followed[name][1]) for name, match in matches.items() if match.segments]
+        found = [
+            (replace(match, reference=name), self._followed[name][1])
+            for name, match in matches.items()
+            if match.segments
+        ]
         standing = standings(query, zero, found)
         return [
             Sighting(

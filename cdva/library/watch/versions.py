@@ -69,7 +69,9 @@ def standings(
             seconds = BLOCK_SECONDS * rows.sum() / (numbers == number).sum()
             lead = _lead(ours, theirs, rows)
             for name, own, rival, sign in (one, ours, theirs, -1), (other, theirs, ours, 1):
-                lost = max(seconds * (sign * lead > _LEAST_LEAD), min(_differs_longer(own, rival, during), seconds))
+                lost = max(
+                    seconds * (sign * lead > _LEAST_LEAD), min(_differs_longer(own, rival, during), seconds)
+                )
                 result[name].lost[block] = max(result[name].lost.get(block, 0), float(lost))
     return result
 
@@ -92,7 +94,8 @@ def _lay(query: PreparedVideo, match: Match, video: PreparedVideo, earlier: list
         misfits[rows] = (ours - ours[shown].mean()) / gain - (theirs - theirs[shown].mean())
         steps.append(video.pictures.steps[video.pictures.nearest(segment.reference_time(times.mean()))])
     differences = {
-        kind: united((d.start or 0, d.end or 0) for d in match.differences if d.kind == kind) for kind in _TELLING
+        kind: united((d.start or 0, d.end or 0) for d in match.differences if d.kind == kind)
+        for kind in _TELLING
     }
     if match.sound == "one-sided":
         differences["sound"] = [(0, query.duration)]
@@ -104,7 +107,9 @@ def _on_whole_frame(segment: SharedSegment, earlier: list[SharedSegment]) -> Sha
     corners = mapped(perspective(segment.query_region, segment.reference_region), FRAME)
     middle = (segment.query_start + segment.query_end) / 2
     regions = [FRAME, *(other.reference_region for other in earlier)]
-    region = next((one for one in regions if np.abs(corners - one).max() < _SAME_REGION), tuple(map(tuple, corners)))
+    region = next(
+        (one for one in regions if np.abs(corners - one).max() < _SAME_REGION), tuple(map(tuple, corners))
+    )
     line = next(
         (
             other
@@ -116,7 +121,9 @@ def _on_whole_frame(segment: SharedSegment, earlier: list[SharedSegment]) -> Sha
         segment,
     )
     first, last = sorted(map(line.reference_time, (segment.query_start, segment.query_end)))
-    return replace(segment, reference_start=first, reference_end=last, query_region=FRAME, reference_region=region)
+    return replace(
+        segment, reference_start=first, reference_end=last, query_region=FRAME, reference_region=region
+    )
 
 
 def _on_grid(pictures: np.ndarray) -> np.ndarray:
@@ -142,9 +149,14 @@ def _lead(ours: _Laid, theirs: _Laid, rows: np.ndarray) -> float:
     differing = np.abs(steady) > least
     if not differing.any():
         return 0.0
-    our_error, their_error = (np.square(one.misfits[rows].mean(axis=0)[differing]).sum() for one in (ours, theirs))
+    our_error, their_error = (
+        np.square(one.misfits[rows].mean(axis=0)[differing]).sum() for one in (ours, theirs)
+    )
     return float((their_error - our_error) / np.square(steady[differing]).sum())
 
 
 def _differs_longer(own: _Laid, rival: _Laid, during: Span) -> float:
-    return max(overlap(own.differences[kind], [during]) - overlap(rival.differences[kind], [during]) for kind in _TELLING)
+    return max(
+        overlap(own.differences[kind], [during]) - overlap(rival.differences[kind], [during])
+        for kind in _TELLING
+    )

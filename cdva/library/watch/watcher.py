@@ -9,22 +9,21 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
 from cdva.codec import DescriptorFile
-from cdva.descriptor import Keyframe, Source
+from cdva.descriptor import Keyframe, Source, Trailer
 from cdva.encoder import Settings, StreamEncoder
 from cdva.encoder.samples import Sample
 from cdva.errors import CdvaError, VideoError
 from cdva.files import AnyPath, usable_cores
 from cdva.library.library import Library
+from cdva.library.sources import is_descriptor
 from cdva.library.timecode import TimecodeClock, split_timecode
 from cdva.library.watch.events import AiringEvent, Moment
-from cdva.library.watch.replay import Replay
-from cdva.library.sources import is_descriptor
 from cdva.library.watch.feed import Feed
+from cdva.library.watch.replay import Replay
 from cdva.library.watch.search import StreamSearch
 from cdva.library.watch.window import Window
 from cdva.video.live import StreamSource
@@ -83,20 +82,19 @@ def watch(
     library: Library | str | os.PathLike[str],
     options: WatchOptions = DEFAULT_OPTIONS,
     stop: threading.Event | None = None,
-) -> Generator[AiringEvent, None, None]:
+) -> Generator[AiringEvent, None, Trailer | None]:
     """Yield an event when an airing is recognised and another when it ends, until the source ends.
 
     The source is a URL, a file that may be growing, a recording's descriptor, or a binary file object.
     Setting `stop`, from any thread or a signal handler, ends the airings in progress and then the iteration.
     They end before a `VideoError` too. The kept descriptor is completed in these cases, and when the
-    generator is closed.
+    generator is closed. Its return value sums up what was read.
     """
     library = library if isinstance(library, Library) else Library(library)
     path = source if isinstance(source, str | os.PathLike) and os.path.isfile(source) else None
     if path and is_descriptor(path):
-        yield from _replayed(path, library, options, stop or threading.Event())
-    else:
-        yield from _watched(source, path, library, options, stop or threading.Event())
+        return (yield from _replayed(path, library, options, stop or threading.Event()))
+    return (yield from _watched(source, path, library, options, stop or threading.Event()))
 
 
 class _Clocks:
@@ -116,7 +114,7 @@ class _Clocks:
 
 def _watched(
     source: StreamSource, path: AnyPath | None, library: Library, options: WatchOptions, stop: threading.Event
-) -> Iterator[AiringEvent]:
+) -> Generator[AiringEvent, None, Trailer | None]:
     settings = _settings_for(library)
     # The encoder hands over samples in bursts. Taking them one by one keeps the results independent of that.
     extracted: deque[tuple[Sample, list[Keyframe]]] = deque()
@@ -140,7 +138,9 @@ def _watched(
             for frame, clock in feed.arrivals(stop):
                 if not started:
                     clocks.timecodes, started = options.timecodes(feed.source), True
-                window.note_frame(frame.time, clock, replace(feed.source, width=frame.width, height=frame.height))
+                window.note_frame(
+                    frame.time, clock, replace(feed.source, width=frame.width, height=frame.height)
+                )
                 encoder.push(frame)
                 yield from events()
         except VideoError as error:
@@ -154,9 +154,12 @@ def _watched(
     yield from search.finish()
     if failure:
         raise failure
+    return feed.trailer() if started else None
 
 
-def _replayed(path: AnyPath, library: Library, options: WatchOptions, stop: threading.Event) -> Iterator[AiringEvent]:
+def _replayed(
+    path: AnyPath, library: Library, options: WatchOptions, stop: threading.Event
+) -> Generator[AiringEvent, None, Trailer]:
     if options.keep:
         raise CdvaError(f"{path}: is a descriptor already, so there is none to keep")
     with DescriptorFile(path) as file:
@@ -164,9 +167,10 @@ def _replayed(path: AnyPath, library: Library, options: WatchOptions, stop: thre
         clocks = _Clocks(options.start_time, replay.clock_at)
         clocks.timecodes = options.timecodes(file.trailer.source)
         search = StreamSearch(library, replay, clocks.moment_at, options.patience, path)
-        for replay.now in takewhile(lambda _: not stop.is_set(), replay.sample_times()):
+        while not stop.is_set() and replay.advance():
             yield from search.search_if_due()
         yield from search.finish()
+        return file.trailer
 
 
 def _settings_for(library: Library) -> Settings:
