@@ -19,14 +19,18 @@ _BLOCK = 48
 class Comparison(NamedTuple):
     """Row i is the query's picture i, and column j the source's. Pairs that were not compared cost infinity.
 
-    A gain is how strongly the query's frame shows the source's. A warp that moves `is_tracked`.
+    A gain is how strongly the query's frame shows the source's.
     """
 
     query: Excerpt
     source: Excerpt
     costs: np.ndarray
     gains: np.ndarray
-    is_tracked: bool
+    warps: list[np.ndarray]
+
+    @property
+    def is_tracked(self) -> bool:
+        return self.warps[0] is not self.warps[-1]
 
 
 def compare_frames(
@@ -56,9 +60,7 @@ def compare_frames(
     numbers = np.arange(last + 1)
     costs[(numbers < lows[:, None]) | (numbers > highs[:, None])] = np.inf
     # The pictures are large, and of no further use.
-    return Comparison(
-        query._replace(pictures=[]), source._replace(pictures=[]), costs, gains, warps[0] is not warps[-1]
-    )
+    return Comparison(query._replace(pictures=[]), source._replace(pictures=[]), costs, gains, warps)
 
 
 class _WarpSearch:

@@ -39,6 +39,13 @@ def cost_of(products: np.ndarray, ours: np.ndarray, theirs: np.ndarray, pixels: 
     return 1 - (products + floor) / np.sqrt((ours + floor) * (theirs + floor))
 
 
+def onto_query(picture: np.ndarray, warp: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return a source's picture as the query's frame of this shape shows it, with NaN around it."""
+    pixels = _to_pixels(picture.shape) @ np.linalg.pinv(warp) @ _from_pixels(shape)
+    laid = _warped(picture.astype(np.float32), pixels, shape, cv2.BORDER_REPLICATE)
+    return np.where(_covered(picture.shape, pixels, shape).reshape(shape) > 0.99, laid, np.float32(np.nan))
+
+
 class Pyramid:
     """Frames at halving sizes, each made on first use."""
 

@@ -9,9 +9,9 @@ from cdva.library.watch.candidates import SETTLING, SLACK, Candidate, Reference,
 from cdva.library.watch.events import Airing, AiringEvent, Alternative, Moment, Part
 from cdva.matching.results import Difference, SharedSegment
 
-# A candidate's merit is the seconds that it explains. These are taken off: for each second of its video
-# that was left out, though for no more than half as many as it explains, since any film may be excerpted;
-MISSING_COST = 0.5
+# A candidate's merit is the seconds that it explains. These are taken off: for each second that is
+# amiss, though for no more than half as many as it explains, since any film may be excerpted;
+AMISS_COST = 0.5
 # for each second in which a rival fits better; and once, so that one airing beats its two halves.
 LOST_COST = 0.8
 AIRING_COST = 0.75
@@ -128,12 +128,13 @@ class Airings:
             else:
                 yield self._event("cancel", former, [], now)
             del self._numbers[former]
+        ended = [candidate for candidate in chosen if self._is_decided(candidate, rivals[candidate], now)]
         for candidate in chosen:
             if candidate not in self._numbers:
                 self._numbers[candidate] = self._count = self._count + 1
                 yield self._event("start", candidate, rivals[candidate], now)
-        ended = [one for one in chosen if self._is_decided(one, rivals[one], now)]
-        yield from [self._event("end", candidate, rivals[candidate], now) for candidate in ended]
+            if candidate in ended:
+                yield self._event("end", candidate, rivals[candidate], now)
         for candidate in ended:
             del self._numbers[candidate]
             for rival in rivals[candidate]:
@@ -205,16 +206,14 @@ def _score(candidate: Candidate) -> float:
 
 def _merit(candidate: Candidate) -> float:
     seen = candidate.seconds_seen
-    merit = (
-        seen - MISSING_COST * min(candidate.seconds_missing, seen / 2) - LOST_COST * candidate.seconds_lost
-    )
+    merit = seen - AMISS_COST * min(candidate.seconds_amiss, seen / 2) - LOST_COST * candidate.seconds_lost
     return max(merit - AIRING_COST, merit / 2, 0) + 0.01 * _score(candidate)
 
 
 def _are_tied(one: Candidate, other: Candidate) -> bool:
     margins = (
         one.seconds_seen - other.seconds_seen,
-        other.seconds_missing - one.seconds_missing,
+        other.seconds_amiss - one.seconds_amiss,
         other.seconds_lost - one.seconds_lost,
     )
     return max(margins) < TIED_WITHIN

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from cdva.library.watch.events import Moment
@@ -69,17 +70,17 @@ class Candidate:
         return overlap(shown, [self.reference.content]) / length if length else 1.0
 
     @property
-    def seconds_missing(self) -> float:
-        """What the stream has left out of the video, but for what may yet come or was only hidden."""
-        shown = [(part.reference_start, part.reference_end) for part in self.parts]
-        shown += [
-            (before.reference_end, after.reference_start)
-            for before, after in zip(self.parts, self.parts[1:], strict=False)
-            if self._is_in_step(before, after)
-        ]
+    def seconds_amiss(self) -> float:
+        """What the stream left out of the video or put into it, but for what may yet come or was hidden."""
+        shown, inserted = [(part.reference_start, part.reference_end) for part in self.parts], 0.0
+        for before, after in pairwise(self.parts):
+            if self._is_in_step(before, after):
+                shown.append((before.reference_end, after.reference_start))
+            else:
+                inserted += after.query_start - before.query_end
         if not self.is_over:
             shown.append((self.parts[-1].reference_end, self.reference.content[1]))
-        return self.reference.length - overlap(united(shown), [self.reference.content])
+        return self.reference.length - overlap(united(shown), [self.reference.content]) + inserted
 
     @property
     def is_long_enough(self) -> bool:

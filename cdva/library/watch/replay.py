@@ -40,6 +40,9 @@ class Replay:
     def clock_at(self, stream_time: float) -> float:
         return self._began + stream_time
 
+    def greys_at(self, stream_times: np.ndarray) -> None:
+        """A descriptor has no pictures but its tiny ones."""
+
     def query(self, seconds: float) -> tuple[PreparedVideo, float]:
         start, end = round((self.now - seconds) * 1000), round(self.now * 1000)
         first = max(bisect_left(self._starts, start) - 1, 0)

@@ -1,8 +1,11 @@
 """Searching a library for the last seconds of a stream, again and again."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Protocol
+
+import numpy as np
 
 from cdva.errors import CdvaError
 from cdva.files import AnyPath, is_same_file
@@ -10,7 +13,7 @@ from cdva.library.library import Library
 from cdva.library.watch.airings import Airings, Sighting
 from cdva.library.watch.candidates import SLACK, Reference
 from cdva.library.watch.events import AiringEvent, Moment
-from cdva.library.watch.versions import standings
+from cdva.library.watch.versions import Held, VersionJudge
 from cdva.library.watch.window import HISTORY_SECONDS
 from cdva.matching import Match, PreparedVideo, compare
 
@@ -24,6 +27,8 @@ class RecentStream(Protocol):
     def now(self) -> float: ...
 
     def query(self, seconds: float) -> tuple[PreparedVideo, float]: ...
+
+    def greys_at(self, stream_times: np.ndarray) -> list[np.ndarray] | None: ...
 
 
 class StreamSearch:
@@ -39,7 +44,8 @@ class StreamSearch:
     ) -> None:
         self._library, self._stream, self._recording = library, stream, recording
         self._airings = Airings(moment_at, patience, HISTORY_SECONDS)
-        self._followed: dict[str, tuple[Reference, PreparedVideo]] = {}
+        self._held: dict[str, Held] = {}
+        self._judge = VersionJudge(stream.greys_at)
         self._searched_at, self._refresh_at = 0.0, 0.0
 
     def search_if_due(self) -> Iterator[AiringEvent]:
@@ -52,21 +58,23 @@ class StreamSearch:
             yield from self._search()
         yield from self._airings.finish(self._stream.now)
 
+    def close(self) -> None:
+        self._judge.keep_only((), math.inf)
+
     def _search(self) -> Iterator[AiringEvent]:
         now = self._searched_at = self._stream.now
         if now >= self._refresh_at:
             self._refresh_at = now + self._library.follow()
         followed = self._airings.followed
-        self._followed = {name: held for name, held in self._followed.items() if name in followed}
+        self._held = {name: held for name, held in self._held.items() if name in followed}
+        self._judge.keep_only(followed, now - HISTORY_SECONDS)
         query, zero = self._stream.query(SEARCH_SECONDS)
         if query.pictures.blank.all():
             yield from self._airings.update(now, [], followed)
             return
-        matches = {match.reference: match for match in self._library.search(query)}
-        new = [match for name, match in matches.items() if name not in followed and self._hold(match, zero)]
-        matches = {
-            name: matches.get(name) or compare(query, video) for name, (_, video) in self._followed.items()
-        }
+        found = {match.reference: match for match in self._library.search(query)}
+        new = [match for name, match in found.items() if name not in followed and self._hold(match, zero)]
+        matches = {name: found.get(name) or compare(query, held.video) for name, held in self._held.items()}
         uncertain = {
             name for name in followed if query.pictures.blank[-1] or matches[name].relation == "same-scene"
         }
@@ -74,38 +82,32 @@ class StreamSearch:
         if zero > 0 and any(match.segments[0].query_start < SLACK for match in new):
             # An airing that is recognised late began before the seconds that were searched.
             history, earlier_zero = self._stream.query(HISTORY_SECONDS)
-            longer = {name: compare(history, video) for name, (_, video) in self._followed.items()}
-            sightings = self._sightings(history, earlier_zero, longer, zero)
-        yield from self._airings.update(
-            now, sightings + self._sightings(query, zero, matches, zero), uncertain
-        )
+            longer = {name: compare(history, held.video) for name, held in self._held.items()}
+            for name, match in longer.items():
+                ongoing = tuple(s for s in match.segments if s.query_end + earlier_zero > zero - SLACK)
+                longer[name] = replace(match, segments=ongoing)
+            sightings = self._sightings(history, earlier_zero, longer)
+        yield from self._airings.update(now, sightings + self._sightings(query, zero, matches), uncertain)
 
-    def _sightings(
-        self, query: PreparedVideo, zero: float, matches: dict[str, Match], since: float
-    ) -> list[Sighting]:
-        """Put the segments that reach past the stream time `since` on the stream's clock."""
-        found = [
-            (replace(match, reference=name), self._followed[name][1])
-            for name, match in matches.items()
-            if match.segments
-        ]
-        standing = standings(query, zero, found)
+    def _sightings(self, query: PreparedVideo, zero: float, matches: dict[str, Match]) -> list[Sighting]:
+        """Put the matches on the stream's clock, on which the query starts at `zero`."""
+        matches = {name: match for name, match in matches.items() if match.segments}
+        standings = self._judge.standings(query, zero, matches, self._held)
         return [
             Sighting(
-                self._followed[match.reference][0],
+                self._held[name].reference,
                 [
-                    replace(one, query_start=one.query_start + zero, query_end=one.query_end + zero)
-                    for one in match.segments
-                    if one.query_end + zero > since
+                    replace(s, query_start=s.query_start + zero, query_end=s.query_end + zero)
+                    for s in match.segments
                 ],
                 [
                     replace(one, start=one.start + zero, end=one.end + zero)
                     for one in match.differences
                     if one.start is not None and one.end is not None and one.kind != "length"
                 ],
-                *standing[match.reference],
+                *standings[name],
             )
-            for match, _ in found
+            for name, match in matches.items()
         ]
 
     def _hold(self, match: Match, zero: float) -> bool:
@@ -119,5 +121,7 @@ class StreamSearch:
             video = self._library.video(name)
         except CdvaError:
             return False
-        self._followed[name] = Reference(name, match.reference_video, video.content_span), video
+        self._held[name] = Held(
+            Reference(name, match.reference_video, video.content_span), video, match.reference_in_reach
+        )
         return True

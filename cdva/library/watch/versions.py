@@ -4,29 +4,29 @@ Where two of them differ, the stream looks like one and not the other. That show
 not led astray by a station's logo, which both lack.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from cdva.library.watch.candidates import Span, overlap, united
+from cdva.errors import VideoError
+from cdva.library.exact.footage import Footage, programme_of
+from cdva.library.watch.candidates import Reference, Span, overlap, united
+from cdva.library.watch.pictures import Laid, laid_frames, laid_tracks
 from cdva.matching import Match, PreparedVideo, SharedSegment
-from cdva.matching.residue import FRAME, aligned_pictures, mapped, perspective
 
 BLOCK_SECONDS = 1.0
-_GRID = (32, 18)
 _FEWEST_SAMPLES = 3
-# Two versions differ in a cell by at least these grey levels, and this share of their quantisers' steps.
-_LEAST_DIFFERENCE, _STEP_SHARE = 3.0, 0.6
-# Of the difference between the two, the stream has to be nearer one by this share.
+# Of the difference between two versions, the stream has to be nearer one by this share.
 _LEAST_LEAD = 0.4
+# A difference that may be noise is worth this share: enough to order two videos, and not to tell them apart.
+_HINT = 0.02
 # Videos that agree less than this where both are on the screen show different things.
 _SAME_FOOTAGE = 0.5
-_SAME_REGION, _SAME_SECONDS = 0.03, 0.3
-# What the stream's pictures cannot show, and the matcher has found.
+# What grey pictures laid over each other cannot show, and the matcher has found.
 _TELLING = ("sound", "colour", "cropped", "inset", "mirrored", "turned")
 
 
@@ -37,98 +37,125 @@ class Standing(NamedTuple):
     beside: set[str]
 
 
-class _Laid(NamedTuple):
-    """A library video on the stream's samples and cells. NaN marks where it is not on the screen."""
-
-    pictures: np.ndarray
-    misfits: np.ndarray
-    step: float
-    differences: dict[str, list[Span]]
+class Held(NamedTuple):
+    reference: Reference
+    video: PreparedVideo
+    in_reach: bool
 
 
-def standings(
-    query: PreparedVideo, zero: float, found: Sequence[tuple[Match, PreparedVideo]]
-) -> dict[str, Standing]:
-    """The query starts at the stream time `zero`. Blocks are in stream time, and the same in every search."""
-    result = {match.reference: Standing({}, set()) for match, _ in found}
-    if len(found) < 2:
-        return result
-    earlier: list[SharedSegment] = []
-    laid = {match.reference: _lay(query, match, video, earlier) for match, video in found}
-    numbers = (query.pictures.times + zero) // BLOCK_SECONDS
-    for (one, ours), (other, theirs) in combinations(laid.items(), 2):
-        together = ~(np.isnan(ours.pictures).all(axis=1) | np.isnan(theirs.pictures).all(axis=1))
-        if together.sum() >= _FEWEST_SAMPLES and not _share_footage(ours.pictures, theirs.pictures):
-            result[one].beside.add(other)
-            continue
+class VersionJudge:
+    """`greys_at` gives the stream's own pictures at the times of its samples, or None if it has none."""
+
+    def __init__(self, greys_at: Callable[[np.ndarray], list[np.ndarray] | None]) -> None:
+        self._greys_at = greys_at
+        self._sources: dict[str, Footage] = {}
+        # Decoding is dear, so the lead that frames gave a pair in a block is kept.
+        self._leads: dict[tuple[float, int, str, str], float | None] = {}
+
+    def keep_only(self, names: Collection[str], since: float) -> None:
+        for name in self._sources.keys() - names:
+            self._sources.pop(name).close()
+        self._leads = {key: lead for key, lead in self._leads.items() if key[0] >= since}
+
+    def standings(
+        self, query: PreparedVideo, zero: float, matches: Mapping[str, Match], held: Mapping[str, Held]
+    ) -> dict[str, Standing]:
+        """The query starts at the stream time `zero`. Blocks are in stream time, alike in every search."""
+        result = {name: Standing({}, set()) for name in matches}
+        if len(matches) < 2:
+            return result
+        placed: list[SharedSegment] = []
+        laid = {
+            name: laid_tracks(query, held[name].video, matches[name].segments, placed)
+            for name in sorted(matches)
+        }
+        seen = {name: ~np.isnan(one.pictures).all(axis=1) for name, one in laid.items()}
+        pairs = []
+        for one, other in combinations(laid, 2):
+            if _share_footage(laid[one].pictures, laid[other].pictures):
+                pairs.append((one, other))
+            elif (seen[one] & seen[other]).sum() >= _FEWEST_SAMPLES:
+                result[one].beside.add(other)
+        times = query.pictures.times
+        starts = (times + zero) // BLOCK_SECONDS * BLOCK_SECONDS
         # The first block may be cut short, and an earlier search has seen it whole.
-        for number in np.unique(numbers[together & ((numbers > numbers[0]) | (zero == 0))]).tolist():
-            rows = together & (numbers == number)
-            block = number * BLOCK_SECONDS, (number + 1) * BLOCK_SECONDS
-            during = block[0] - zero, block[1] - zero
-            seconds = BLOCK_SECONDS * rows.sum() / (numbers == number).sum()
-            lead = _lead(ours, theirs, rows)
-            for name, own, rival, sign in (one, ours, theirs, -1), (other, theirs, ours, 1):
-                lost = max(
-                    seconds * (sign * lead > _LEAST_LEAD), min(_differs_longer(own, rival, during), seconds)
+        for start in np.unique(starts)[int(zero > 0) :].tolist():
+            block, inside = (start, start + BLOCK_SECONDS), starts == start
+            rows = {pair: inside & seen[pair[0]] & seen[pair[1]] for pair in pairs}
+            rows = {pair: both for pair, both in rows.items() if both.sum() >= _FEWEST_SAMPLES}
+            lost = self._lost(block, zero, times, rows, laid, matches, held)
+            for name, seconds in lost.items():
+                result[name].lost[block] = seconds
+        return result
+
+    def _lost(
+        self,
+        block: Span,
+        zero: float,
+        times: np.ndarray,
+        rows: dict[tuple[str, str], np.ndarray],
+        laid: dict[str, Laid],
+        matches: Mapping[str, Match],
+        held: Mapping[str, Held],
+    ) -> dict[str, float]:
+        """Judge one block by the descriptors, and then the videos that are still level by their frames."""
+        lost = {name: 0.0 for pair in rows for name in pair}
+        during = block[0] - zero, block[1] - zero
+
+        def beaten(pair: tuple[str, str], lead: float, seconds: float) -> None:
+            if abs(lead) > _LEAST_LEAD:
+                lost[pair[lead > 0]] = max(lost[pair[lead > 0]], seconds)
+
+        @cache
+        def frames(name: str, first: int, last: int) -> Laid | None:
+            return self._laid_frames(name, held[name], matches[name], times[first : last + 1], zero)
+
+        for (one, other), both in rows.items():
+            beaten(
+                (one, other),
+                _lead(laid[one].during(both), laid[other].during(both), 1),
+                _seconds(times, both),
+            )
+            for kind in _TELLING:
+                more = _differing(matches[other], kind, during) - _differing(matches[one], kind, during)
+                beaten((one, other), more / BLOCK_SECONDS, min(abs(more), _seconds(times, both)))
+        level = [pair for pair in rows if not (lost[pair[0]] or lost[pair[1]])]
+        for pair in level:
+            both, key = rows[pair], (block[0], int(rows[pair].sum()), *pair)
+            if key not in self._leads and all(held[name].in_reach for name in pair):
+                ours, theirs = (frames(name, *np.flatnonzero(both)[[0, -1]].tolist()) for name in pair)
+                self._leads[key] = _lead(ours, theirs, 1) if ours and theirs else None
+            if (lead := self._leads.get(key)) is None:
+                beaten(pair, _lead(laid[pair[0]].during(both), laid[pair[1]].during(both), 0.4), _HINT)
+            else:
+                beaten(pair, lead, _seconds(times, both))
+        return lost
+
+    def _laid_frames(
+        self, name: str, held: Held, match: Match, times: np.ndarray, zero: float
+    ) -> Laid | None:
+        if not (greys := self._greys_at(times + zero)):
+            return None
+        segment = max(
+            match.segments, key=lambda s: min(s.query_end, times[-1]) - max(s.query_start, times[0])
+        )
+        with suppress(VideoError):
+            if name not in self._sources:
+                self._sources[name] = Footage(
+                    str(held.reference.video), programme_of(held.video.descriptor.trailer)
                 )
-                result[name].lost[block] = max(result[name].lost.get(block, 0), float(lost))
-    return result
+            return laid_frames(times, greys, self._sources[name], segment)
+        return None
 
 
-def _lay(query: PreparedVideo, match: Match, video: PreparedVideo, earlier: list[SharedSegment]) -> _Laid:
-    pictures, misfits = np.full((2, len(query.pictures), _GRID[0] * _GRID[1]), np.nan, np.float32)
-    steps = []
-    for found in match.segments:
-        earlier.append(segment := _on_whole_frame(found, earlier))
-        times, *sides = aligned_pictures(query.pictures, video.pictures, segment)
-        ours, theirs = (_on_grid(side) for side in sides)
-        theirs[np.isnan(ours)] = np.nan
-        if np.isnan(theirs).all():
-            continue
-        # Means and spreads are matched, so that the station's own tones favour neither.
-        shown = ~np.isnan(theirs)
-        gain = (ours[shown].std() + 1) / (theirs[shown].std() + 1)
-        rows = query.pictures.times.searchsorted(times)
-        pictures[rows] = theirs
-        misfits[rows] = (ours - ours[shown].mean()) / gain - (theirs - theirs[shown].mean())
-        steps.append(video.pictures.steps[video.pictures.nearest(segment.reference_time(times.mean()))])
-    differences = {
-        kind: united((d.start or 0, d.end or 0) for d in match.differences if d.kind == kind)
-        for kind in _TELLING
-    }
-    if match.sound == "one-sided":
-        differences["sound"] = [(0, query.duration)]
-    return _Laid(pictures, misfits, float(max(steps, default=0)), differences)
+def _seconds(times: np.ndarray, rows: np.ndarray) -> float:
+    return min(float(np.ptp(times[rows]) * rows.sum() / (rows.sum() - 1)), BLOCK_SECONDS)
 
 
-def _on_whole_frame(segment: SharedSegment, earlier: list[SharedSegment]) -> SharedSegment:
-    """Widen the regions to the stream's frame. Rivals that are placed about alike are placed just alike."""
-    corners = mapped(perspective(segment.query_region, segment.reference_region), FRAME)
-    middle = (segment.query_start + segment.query_end) / 2
-    regions = [FRAME, *(other.reference_region for other in earlier)]
-    region = next(
-        (one for one in regions if np.abs(corners - one).max() < _SAME_REGION), tuple(map(tuple, corners))
-    )
-    line = next(
-        (
-            other
-            for other in earlier
-            if other.query_start <= middle <= other.query_end
-            and other.reversed == segment.reversed
-            and abs(other.reference_time(middle) - segment.reference_time(middle)) < _SAME_SECONDS
-        ),
-        segment,
-    )
-    first, last = sorted(map(line.reference_time, (segment.query_start, segment.query_end)))
-    return replace(
-        segment, reference_start=first, reference_end=last, query_region=FRAME, reference_region=region
-    )
-
-
-def _on_grid(pictures: np.ndarray) -> np.ndarray:
-    marked = np.where(pictures < 0, np.float32(np.nan), pictures)
-    return np.array([cv2.resize(one, _GRID, interpolation=cv2.INTER_NEAREST_EXACT).ravel() for one in marked])
+def _differing(match: Match, kind: str, during: Span) -> float:
+    if kind == "sound" and match.sound == "one-sided":
+        return during[1] - during[0]
+    return overlap(united((d.start or 0, d.end or 0) for d in match.differences if d.kind == kind), [during])
 
 
 def _share_footage(ours: np.ndarray, theirs: np.ndarray) -> bool:
@@ -139,24 +166,15 @@ def _share_footage(ours: np.ndarray, theirs: np.ndarray) -> bool:
     return bool(a @ b >= _SAME_FOOTAGE * np.sqrt((a @ a) * (b @ b)))
 
 
-def _lead(ours: _Laid, theirs: _Laid, rows: np.ndarray) -> float:
+def _lead(ours: Laid, theirs: Laid, noises: float) -> float:
     """Return about 1 if the stream shows ours where the two differ steadily, and -1 if it shows theirs."""
+    rows = ~np.isnan(ours.misfits + theirs.misfits).all(axis=1)
     if rows.sum() < _FEWEST_SAMPLES:
         return 0.0
-    apart = theirs.misfits[rows] - ours.misfits[rows]
+    our_misfits, apart = ours.misfits[rows], theirs.misfits[rows] - ours.misfits[rows]
     steady = apart.mean(axis=0)
-    least = _LEAST_DIFFERENCE + _STEP_SHARE * (ours.step + theirs.step) + apart.std(axis=0)
-    differing = np.abs(steady) > least
+    differing = np.abs(steady) > noises * (ours.noise + theirs.noise) + apart.std(axis=0)
     if not differing.any():
         return 0.0
-    our_error, their_error = (
-        np.square(one.misfits[rows].mean(axis=0)[differing]).sum() for one in (ours, theirs)
-    )
-    return float((their_error - our_error) / np.square(steady[differing]).sum())
-
-
-def _differs_longer(own: _Laid, rival: _Laid, during: Span) -> float:
-    return max(
-        overlap(own.differences[kind], [during]) - overlap(rival.differences[kind], [during])
-        for kind in _TELLING
-    )
+    steady = steady[differing]
+    return float(1 + 2 * (our_misfits.mean(axis=0)[differing] @ steady) / (steady @ steady))

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -127,6 +127,7 @@ def _watched(
     interval, threads = settings.resolved_profile().sample_interval, min(usable_cores(), MAX_DECODING_THREADS)
     failure, started = None, False
     with (
+        ExitStack() as stack,
         _new_file(options.keep, library) if options.keep else nullcontext() as output,
         StreamEncoder(output, settings, 1, lambda *sample: extracted.append(sample)) as encoder,
         Feed(source, interval, options.timeout, options.retry_for, threads, options.programme) as feed,
@@ -134,6 +135,7 @@ def _watched(
         window = Window(settings.header(), settings.point().track.coarseness, encoder.sound_between)
         clocks = _Clocks(options.start_time, window.clock_at)
         search = StreamSearch(library, window, clocks.moment_at, options.patience, path)
+        stack.callback(search.close)
         try:
             for frame, clock in feed.arrivals(stop):
                 if not started:
@@ -151,7 +153,7 @@ def _watched(
             elif options.keep:
                 options.keep.unlink()
         yield from events()
-    yield from search.finish()
+        yield from search.finish()
     if failure:
         raise failure
     return feed.trailer() if started else None

@@ -4,12 +4,15 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from cdva.descriptor import Descriptor, Header, Keyframe, Segment, SoundRun, Source, Trailer
-from cdva.encoder.samples import Sample
+from cdva.encoder.samples import SAMPLE_AREA, Sample
 from cdva.encoder.segments import Draft
+from cdva.features.extractor import size_with_area
 from cdva.matching import PreparedVideo
+from cdva.video.borders import crop
 
 HISTORY_SECONDS = 30.0
 
@@ -46,6 +49,17 @@ class Window:
         """Return the Unix time at which this recent moment of the stream arrived."""
         times, clocks = np.array(self._arrivals).T
         return float(np.interp(stream_time, times, clocks) + max(stream_time - times[-1], 0))
+
+    def greys_at(self, stream_times: np.ndarray) -> list[np.ndarray]:
+        """Return the small grey pictures of the samples at these times, as whole frames of one size."""
+        by_time = {sample.time_ms: sample for sample, _ in self._samples}
+        size = size_with_area(self._source.width, self._source.height, SAMPLE_AREA)
+        greys = [np.zeros(size[::-1], np.uint8) for _ in stream_times]
+        for grey, time in zip(greys, stream_times, strict=True):
+            sample = by_time[round(time * 1000)]
+            inside = crop(grey, sample.box)
+            inside[:] = cv2.resize(sample.grey, inside.shape[::-1])
+        return greys
 
     def query(self, seconds: float) -> tuple[PreparedVideo, float]:
         """Return the last `seconds` as a video of their own, and the stream time at which it starts."""

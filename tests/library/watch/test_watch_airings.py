@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from cdva.library.watch.airings import Airings, Moment, Sighting
+from cdva.library.watch.airings import Airings, Sighting
+from cdva.library.watch.candidates import Reference
+from cdva.library.watch.events import Moment
 from cdva.matching import SharedSegment
 
 
@@ -14,14 +16,15 @@ def follow(length, stretches, until=120, uncertain=(0, 0), place=None):
     airings = Airings(lambda seconds: Moment(seconds, datetime.fromtimestamp(seconds, UTC)), 10, 30)
     events = []
     for now in np.arange(1.4, until, 1.4):
-        sightings = []
+        segments = []
         for start, end, position in stretches:
             first, last = max(start, now - 6), min(end, now)
             if last - first >= min(2, length or 2) - 1e-6:
                 position = place(last - first) if place else position + first - start
                 segment = SharedSegment(first, last, position, min(position + last - first, length), 0.9)
-                sightings.append(Sighting("advert", (0, length), segment))
-        events += airings.update(now, sightings, ["advert"] if uncertain[0] < now < uncertain[1] else [])
+                segments.append(segment)
+        seen = [Sighting(Reference("advert", None, (0, length)), segments)]
+        events += airings.update(now, seen, ["advert"] if uncertain[0] < now < uncertain[1] else [])
     events += airings.finish(until)
     order = [(event.kind, event.airing.number) for event in events]
     assert order == [(kind, n + 1) for n in range(len(events) // 2) for kind in ("start", "end")]
@@ -98,3 +101,89 @@ def test_an_image_airs_for_as_long_as_it_is_shown():
 def test_the_end_of_the_stream_ends_an_airing():
     events = follow(60, [(10, 70, 0)], until=29)
     assert spans(events) == [(10, 28)] and events[1].at.seconds == 29
+
+
+def log(library, air, unseen="", late=None):
+    """Every letter is a shot of 3 s. `late` names a video that is not seen between two stream times."""
+    airings = Airings(lambda seconds: Moment(seconds, datetime.fromtimestamp(seconds, UTC)), 10, 30)
+    events, until = [], 3 * len(air) + 25
+    for now in np.arange(1.4, until, 1.4):
+        seen = []
+        for name in library:
+            segments = []
+            for slot, shot in enumerate(air):
+                first, last = max(3 * slot, now - 6), min(3 * slot + 3, now)
+                if shot in name and shot not in unseen and last - first > 1:
+                    offset = 3 * (name.index(shot) - slot)
+                    segments.append(SharedSegment(first, last, first + offset, last + offset, 0.9))
+            if not (late and name == late[0] and late[1] < now < late[2]):
+                seen.append(Sighting(Reference(name, None, (0, 3 * len(name))), segments))
+        events += airings.update(now, seen, [])
+    assert not list(airings.finish(until))
+    starts = [event.airing.number for event in events if event.kind == "start"]
+    assert starts == sorted(event.airing.number for event in events if event.kind != "start")
+    return events
+
+
+def ends(events):
+    return [
+        (e.airing.reference, e.airing.start.seconds, e.airing.end.seconds) for e in events if e.kind == "end"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("library", "slots"),
+    [
+        ("abcd ad", "abcd . ad"),
+        ("abcd ad", "ad abcd ad ad"),
+        ("abcd ab cd", "abcd . ab . cd"),
+        ("abc abd", "abd abc abc abd"),
+        ("abc axc", "axc abc"),
+        ("abz cdz", "abz cdz abz"),
+        ("sab scd", "sab scd . sab"),
+        ("abcd dba", "dba abcd"),
+        ("ab cd ef uvabcdefwx", "ab cd ef"),
+    ],
+    ids=[
+        "cut-down",
+        "back to back",
+        "halves",
+        "endings",
+        "middles",
+        "end card",
+        "intro",
+        "reordered",
+        "reel",
+    ],
+)
+def test_each_slot_is_logged_once_as_the_version_that_aired(library, slots):
+    expected, now = [], 3
+    for slot in slots.split():
+        expected += [(slot, pytest.approx(now), pytest.approx(now + 3 * len(slot)))] * (slot != ".")
+        now += 3 * len(slot)
+    events = log(library.split(), f".{slots.replace(' ', '')}.")
+    assert ends(events) == expected
+    assert all(e.at.seconds - e.airing.start.seconds < 5 for e in events if e.kind == "start")
+    assert all(e.airing.coverage == 1 and not e.airing.ambiguous for e in events if e.kind == "end")
+
+
+def test_coverage_counts_the_parts_that_aired():
+    airing = log(["abcd"], ".ad.")[1].airing
+    assert airing.coverage == 0.5
+    assert [(part.reference_start, part.reference_end) for part in airing.parts] == [(0, 3), (9, 12)]
+
+
+def test_the_losers_are_alternatives_and_equals_are_said_to_be():
+    airing = log(["abcd", "abcx", "ad"], ".abc.")[1].airing
+    assert [(one.coverage, one.tied) for one in airing.alternatives] == [(0.75, True), (0.5, False)]
+    assert airing.ambiguous
+
+
+def test_a_shot_that_is_not_recognised_does_not_pass_an_advert_off_as_its_cut_down():
+    assert ends(log(["abcd", "ab"], ".abcd.", unseen="c")) == [("abcd", 3, 15)]
+
+
+def test_a_start_that_was_part_of_an_earlier_airing_is_cancelled():
+    events = log(["abcd", "cd"], ".abcd.", late=("abcd", 10, 12))
+    assert [event.kind for event in events] == ["start", "start", "cancel", "end"]
+    assert ends(events) == [("abcd", 3, 15)]
