@@ -1,29 +1,33 @@
 """`cdva dedup`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from cdva.cli.console import ERROR_STATUS, print_json, printable, progress_bar, warn
+from cdva.cli.console import ERROR_STATUS, prepare_outputs, print_json, progress_bar, warn
 from cdva.cli.options import (
     CsvOption,
+    DbArgument,
     JsonOption,
     ReportOption,
     SchedulerOption,
     SourcesOption,
     WorkersOption,
 )
-from cdva.cli.tables import print_matches
+from cdva.cli.tables import clock, print_matches, shown
+from cdva.files import CSV, HTML
 
 if TYPE_CHECKING:
     from cdva.library.dedup import Duplicates
+    from cdva.library.dedup.results import CommonFootage, Group, Member
+    from cdva.matching import Match
 
 
 def dedup(
-    db: Annotated[Path, typer.Argument(metavar="DB", help="A folder of descriptors.")],
+    db: DbArgument,
     json: JsonOption = False,
     report: ReportOption = None,
     csv: CsvOption = None,
@@ -31,50 +35,83 @@ def dedup(
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:
-    """List groups of duplicates, then excerpts and overlaps. It deletes nothing."""
+    """List groups of duplicates, then versions and overlaps. It deletes nothing."""
     from cdva.library.dedup import find_duplicates
 
+    prepare_outputs([(csv, CSV), (report, HTML)], inputs=[db])
     with progress_bar("Comparing") as progress:
-        found = find_duplicates(db, workers=workers, scheduler=scheduler, progress=progress)
+        found = find_duplicates(db, workers=workers, scheduler=scheduler, sources=sources, progress=progress)
     if json:
-        for group in found.groups:
-            print_json(group.as_json())
-        for match in found.overlaps:
-            print_json(match.as_json())
+        for record in found.as_json():
+            print_json(record)
     else:
-        _print_table(found)
+        _print_table(found, sources)
     warn(
-        f"{len(found.groups):,} group(s) of duplicates, {len(found.overlaps):,} excerpt(s) or overlap(s); "
-        f"searched {found.searched:,} video(s)"
+        f"{len(found.groups):,} group(s) of duplicates that free {size(found.bytes_freed)}, "
+        f"{len(found.versions):,} version(s), {len(found.overlaps) + len(found.common):,} excerpt(s) or "
+        f"overlap(s); searched {found.searched:,} video(s)"
     )
     if csv:
         from cdva.web.spreadsheet import write_csv
 
-        write_csv(csv, found.overlaps, found.groups)
+        write_csv(csv, duplicates=found)
     if report:
         from cdva.web.report import write_report
 
-        write_report(report, found.overlaps, found.groups, sources)
+        write_report(report, duplicates=found, sources=sources)
     raise typer.Exit(ERROR_STATUS if found.faults else 0)
 
 
-def _print_table(found: "Duplicates") -> None:
-    for line in _group_lines(found):
-        print(printable(line))
-    if found.overlaps:
-        print("Excerpts and overlaps")
-    by_query = sorted(found.overlaps, key=lambda match: match.query)
-    for query, matches in groupby(by_query, key=lambda match: match.query):
-        print_matches(query, list(matches))
+def size(count: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(count)
 
 
-def _group_lines(found: "Duplicates") -> Iterator[str]:
+def _print_table(found: "Duplicates", sources: Path | None) -> None:
+    from cdva.library.sources import Sources
+
     for number, group in enumerate(found.groups, 1):
-        yield f"Group {number}: the best copy is {group.reason}"
-        yield f"  best   {group.best}"
-        yield from (f"  {match.score:5.3f}  {match.query}" for match in group.matches)
-        yield ""
+        print(*_group_lines(number, group), "", sep="\n")
     for paths in found.links:
-        yield "Links to one file, which are not duplicates"
-        yield from (f"  {path}" for path in paths)
-        yield ""
+        print("Links to one file, which are not duplicates")
+        files = [(path, Sources(sources).locate(path)) for path in paths]
+        print(*(f"  {shown(path, file.path, file.in_reach)}" for path, file in files), "", sep="\n")
+    _print_matches("Versions", found.versions)
+    _print_matches("Excerpts and overlaps", found.overlaps)
+    for footage in found.common:
+        print(*_common_lines(footage), "", sep="\n")
+
+
+def _group_lines(number: int, group: "Group") -> Iterator[str]:
+    state = "verified" if group.verified else "not verified"
+    yield f"Group {number} ({state}, frees {size(group.bytes_freed)}): the best copy is {group.reason}"
+    yield from (
+        f"  {file.state:12}  {_facts(file)}  {shown(file.name, file.video, file.in_reach)}"
+        for file in group.files
+    )
+
+
+def _facts(file: "Member") -> str:
+    sound = {None: "", 0: "silent"}.get(file.sound_tracks, "sound") if file.duration else ""
+    length = clock(file.duration) if file.duration else "still"
+    return f"{size(file.size):>9}  {length:>9}  {f'{file.width}x{file.height}':>9}  {sound:6}"
+
+
+def _print_matches(title: str, matches: Sequence["Match"]) -> None:
+    if matches:
+        print(title)
+        for _, same in groupby(sorted(matches, key=lambda match: match.query), key=lambda match: match.query):
+            own = list(same)
+            print_matches(shown(own[0].query, own[0].query_video, own[0].query_in_reach), own)
+        print()
+
+
+def _common_lines(footage: "CommonFootage") -> Iterator[str]:
+    first = footage.matches[0]
+    reference = shown(footage.reference, first.reference_video, first.reference_in_reach)
+    yield f"Footage that {len(footage.matches) + 1:,} videos share"
+    yield f"  {clock(footage.start)}-{clock(footage.end)}  {reference}"
+    for match in footage.matches:
+        spans = ", ".join(f"{clock(s.query_start)}-{clock(s.query_end)}" for s in match.segments)
+        yield f"  {spans}  {shown(match.query, match.query_video, match.query_in_reach)}"

@@ -1,2 +1,2 @@
-from .find import Duplicates as Duplicates
 from .find import find_duplicates as find_duplicates
+from .results import Duplicates as Duplicates

@@ -4,85 +4,89 @@ A search is kept only while its video stays in the library. So of any two videos
 later search had the other one before it.
 """
 
-import hashlib
-import json
 import os
-from collections.abc import Collection, Iterable
-from functools import cache
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from cdva.files import cache_folder
-from cdva.library.dedup.members import Content, Member
-from cdva.library.state import STATE_FOLDER, Stamp, StateFile
+from cdva.code_digest import code_digest
+from cdva.library.dedup.groups import Settlement
+from cdva.library.dedup.holdings import Content
+from cdva.library.stamp import Stamp
+from cdva.library.state import StateFile, state_folders
 from cdva.matching import Match
 
 _SCHEMA = """
-    CREATE TABLE IF NOT EXISTS contents (path BLOB PRIMARY KEY, code TEXT, stamp TEXT, content TEXT);
+    CREATE TABLE IF NOT EXISTS descriptors (path BLOB PRIMARY KEY, code TEXT, stamp TEXT, key TEXT, signature BLOB);
     CREATE TABLE IF NOT EXISTS searches (key TEXT PRIMARY KEY, code TEXT, matches TEXT);
+    CREATE TABLE IF NOT EXISTS settlements (key TEXT PRIMARY KEY, code TEXT, settlement TEXT);
 """
-_DECIDING_PACKAGES = ("codec", "library", "matching")
+_DECIDING_CODE = "codec", "library", "matching", "video", "descriptor.py"
+_Record = TypeVar("_Record")
 
 
-@cache
-def code_digest() -> str:
-    """Return a digest of the code that decides a result, which no forgotten version number can miss."""
-    digest, root = hashlib.sha256(), Path(__file__).parents[2]
-    for package in _DECIDING_PACKAGES:
-        for path in sorted((root / package).rglob("*")):
-            if path.is_file() and "__pycache__" not in path.parts:
-                digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+class Searched(NamedTuple):
+    """A video's matches, which name contents' keys. A `deep` search followed them as far as they went."""
+
+    matches: list[Match]
+    deep: bool = False
 
 
 class Cache:
-    """Kept in the library, or in the user's cache for one that is read-only. Matches name contents' keys."""
+    """Kept in the library, or in the user's cache for one that is read-only."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, state = folder, folder / STATE_FOLDER
-        if not os.access(state if state.exists() else folder, os.W_OK):
-            name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:24]
-            state = cache_folder() / "duplicates" / name
-        self._file = StateFile(state / "duplicates.sqlite", _SCHEMA)
-        self._code = code_digest()
+        own, stand_in = state_folders(folder)
+        is_writable = os.access(own if own.exists() else folder, os.W_OK)
+        self._file = StateFile((own if is_writable else stand_in) / "duplicates.sqlite", _SCHEMA)
+        self._folder, self._code = folder, code_digest(*_DECIDING_CODE)
         self._may_grow = True
 
-    def copies(self) -> dict[Path, Member]:
-        rows = self._file.read("SELECT path, stamp, content FROM contents WHERE code = ?", self._code)
-        copies = (
-            Member(self._folder / os.fsdecode(path), Stamp.parse(stamp), Content(*json.loads(content)))
-            for path, stamp, content in rows
+    def contents(self) -> dict[Path, Content]:
+        rows = self._file.read(
+            "SELECT path, stamp, key, signature FROM descriptors WHERE code = ?", self._code
         )
-        return {copy.path: copy for copy in copies}
-
-    def keep_copies(self, copies: Iterable[Member]) -> None:
-        rows = (
-            (os.fsencode(path.relative_to(self._folder)), self._code, str(stamp), json.dumps(content))
-            for path, stamp, content in copies
-        )
-        self._file.write(("DELETE FROM contents", [()]), ("INSERT INTO contents VALUES (?, ?, ?, ?)", rows))
-
-    def searches(self, present: Collection[str]) -> dict[str, list[Match]]:
-        """Return the matches of each key that was searched, and forget the keys that are not `present`."""
-        rows = self._file.read("SELECT key, code, matches FROM searches")
-        kept = {key: matches for key, code, matches in rows if code == self._code and key in present}
-        self.forget([key for key, *_ in rows if key not in kept])
         return {
-            key: [
-                msgspec.convert(fields, Match)
-                for fields in json.loads(matches)
-                if fields["reference"] in present
-            ]
-            for key, matches in kept.items()
+            self._folder / os.fsdecode(path): Content(Stamp.parse(stamp), *rest)
+            for path, stamp, *rest in rows
         }
 
-    def add(self, key: str, matches: list[Match]) -> None:
-        if self._may_grow:
-            row = key, self._code, json.dumps([match.as_json() for match in matches])
-            self._file.write(("REPLACE INTO searches VALUES (?, ?, ?)", [row]))
+    def keep_contents(self, contents: Mapping[Path, Content]) -> None:
+        rows = (
+            (os.fsencode(path.relative_to(self._folder)), self._code, str(stamp), *rest)
+            for path, (stamp, *rest) in contents.items()
+        )
+        self._file.write(
+            ("DELETE FROM descriptors", [()]), ("INSERT INTO descriptors VALUES (?, ?, ?, ?, ?)", rows)
+        )
 
-    def forget(self, keys: Collection[str]) -> None:
-        if keys and not self._file.write(("DELETE FROM searches WHERE key = ?", [(key,) for key in keys])):
+    def searches(self, present: Collection[str]) -> dict[str, Searched]:
+        """Return the search of each key that had one, and forget the keys that are not `present`."""
+        return {
+            key: Searched([match for match in matches if match.reference in present], deep)
+            for key, (matches, deep) in self._read("searches", Searched, present).items()
+        }
+
+    def settlements(self, present: Collection[str]) -> dict[str, Settlement]:
+        """Return how these families were settled, and forget all others."""
+        return self._read("settlements", Settlement, present)
+
+    def keep(self, key: str, record: Searched | Settlement) -> None:
+        if self._may_grow:
+            table = "searches" if isinstance(record, Searched) else "settlements"
+            self._file.write(
+                (f"REPLACE INTO {table} VALUES (?, ?, ?)", [(key, self._code, msgspec.json.encode(record))])
+            )
+
+    def forget(self, keys: Collection[str], table: str = "searches") -> None:
+        if keys and not self._file.write((f"DELETE FROM {table} WHERE key = ?", [(key,) for key in keys])):
             # Should those videos return, the searches made in their absence would hide them.
             self._may_grow = False
+
+    def _read(self, table: str, kind: type[_Record], present: Collection[str]) -> dict[str, _Record]:
+        rows = self._file.read(f"SELECT * FROM {table}")
+        kept = {key: record for key, code, record in rows if code == self._code and key in present}
+        self.forget([key for key, *_ in rows if key not in kept], table)
+        return {key: msgspec.json.decode(record, type=kind) for key, record in kept.items()}

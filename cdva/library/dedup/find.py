@@ -1,148 +1,168 @@
-"""Finding a library's duplicates, and the excerpts and overlaps among the rest. Nothing is ever deleted."""
+"""Finding a library's duplicates, and the versions and overlaps among the rest. No video is touched."""
 
 import logging
-import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
-from cdva.errors import CdvaError, DescriptorError
+from cdva.errors import DescriptorError, Fault
+from cdva.files import AnyPath
 from cdva.library.dedup.cache import Cache
-from cdva.library.dedup.groups import Grouping
-from cdva.library.dedup.members import Member, find_links, read_content, reason_for
-from cdva.library.dedup.searches import Searches, Videos
+from cdva.library.dedup.common import FEWEST_OVERLAPPING, FEWEST_VERSIONS, gather_common
+from cdva.library.dedup.families import Files, identical, settle_families, split_by_bytes
+from cdva.library.dedup.groups import Copies
+from cdva.library.dedup.holdings import Holding, find_links, read_holding
+from cdva.library.dedup.join import SelfJoin
+from cdva.library.dedup.results import Duplicates, Group, Member, State
 from cdva.library.library import Library
-from cdva.library.state import Stamp
+from cdva.library.sources import with_sources
 from cdva.library.workers import open_executor
-from cdva.matching import Match, SharedSegment
+from cdva.matching import Match
 from cdva.matching.compare import reverse
 from cdva.progress import Progress
 
 # Less new video than this is searched sooner than local workers start.
 POOL_FROM_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class Group:
-    """Copies of one video, best first. `matches` has each other member as query, against the best."""
-
-    members: tuple[Path, ...]
-    reason: str
-    matches: tuple[Match, ...]
-
-    @property
-    def best(self) -> Path:
-        return self.members[0]
-
-    def as_json(self) -> dict:
-        return {
-            "members": [str(member) for member in self.members],
-            "best": str(self.best),
-            "reason": self.reason,
-            "matches": [match.as_json() for match in self.matches],
-        }
-
-
-@dataclass(frozen=True)
-class Duplicates:
-    """In `overlaps` an excerpt is the query. Each set of `links` counts as one video, under its first name.
-
-    `searched` counts the videos that this run had to search. `faults` has a line for each unreadable file,
-    which is also logged.
-    """
-
-    groups: list[Group]
-    overlaps: list[Match]
-    links: list[list[Path]]
-    searched: int
-    faults: list[str]
+# The share of the progress that searching makes. Verifying makes the rest.
+SEARCH_SHARE = 0.5
 
 
 def find_duplicates(
-    folder: str | os.PathLike[str],
+    folder: AnyPath,
     *,
     workers: int | None = None,
     scheduler: str | None = None,
+    sources: AnyPath | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Duplicates:
-    """Group the descriptors under `folder`, on `workers` cores or on a Dask `scheduler`."""
-    folder = Path(folder)
-    if not folder.is_dir():
-        raise CdvaError(f"{folder}: {'not a folder of descriptors' if folder.exists() else 'no such folder'}")
+    """Group the descriptors or the videos under `folder`, on `workers` cores or on a Dask `scheduler`.
+
+    `sources` is a further folder to look for the videos in.
+    """
+    library = Library(folder, workers=workers, scheduler=scheduler, sources=sources, progress=progress)
+    library.require_descriptors()
+    cache = Cache(library.folder)
+    holdings, faults = _read_holdings(library, cache)
+    links = find_links(holdings)
+    by_key = defaultdict(list)
+    for holding in holdings:
+        by_key[holding.content.key].append(holding)
+    join = SelfJoin(library, cache, by_key)
     with open_executor(scheduler, workers) as pool:
-        executor = pool if scheduler or pool.count > 1 else None
-        library, cache = Library(folder, executor=executor, progress=progress), Cache(folder)
-        copies, faults = _read_copies(library.paths(), cache)
-        if not (copies or faults or library.faults):
-            raise CdvaError(f"{folder}: holds no descriptors; make them with cdva-encode")
-        links = find_links(copies.values())
-        videos = _rank(copies, {path for paths in links for path in paths[1:]})
-        searches = Searches(library, cache, copies, videos)
-        is_large = searches.new_seconds() >= POOL_FROM_SECONDS
-        grouping = searches.group(executor if scheduler or is_large else None, progress)
-    unreported = sorted({*faults, *searches.faults} - set(library.faults))
+        executor = pool.worthwhile(join.new_seconds() >= POOL_FROM_SECONDS)
+        matches = join.run(executor, lambda share: progress(SEARCH_SHARE * share, 1))
+        files, matches = split_by_bytes(by_key, matches, {link for same in links for link in same[1:]})
+        settled = settle_families(
+            files, matches, cache, pool, lambda share: progress(SEARCH_SHARE + (1 - SEARCH_SHARE) * share, 1)
+        )
+    unreported = sorted({*faults, *join.faults, *settled.faults} - set(library.faults))
     for fault in unreported:
         logging.getLogger("cdva").warning("%s", fault)
+    others = [
+        _named(m, files[m.query][0], files[m.reference][0]) for m in _between(settled.groups, settled.matches)
+    ]
+    templates, versions = gather_common([m for m in others if m.relation == "version"], FEWEST_VERSIONS)
+    shared, overlaps = gather_common([m for m in others if m.relation != "version"], FEWEST_OVERLAPPING)
     return Duplicates(
-        sorted(_groups(grouping, videos), key=lambda group: group.best),
-        sorted(_overlaps(grouping, videos), key=lambda match: (-match.score, match.query, match.reference)),
-        links,
-        searches.count,
-        sorted(library.faults + unreported),
+        sorted(_groups(settled.groups, files), key=lambda group: group.best),
+        _in_order(overlaps),
+        [[link.path for link in same] for same in links],
+        join.searched,
+        sorted([*library.faults, *unreported]),
+        _in_order(versions),
+        templates + shared,
     )
 
 
-def _read_copies(paths: Sequence[Path], cache: Cache) -> tuple[dict[Path, Member], list[str]]:
-    known, copies, faults = cache.copies(), {}, []
-    for path in paths:
+def _read_holdings(library: Library, cache: Cache) -> tuple[list[Holding], list[Fault]]:
+    known, holdings, faults = cache.contents(), [], []
+    for path in library.paths():
         try:
-            stamp = Stamp.of(path)
-            is_known = path in known and known[path].stamp == stamp
-            copies[path] = known[path] if is_known else Member(path, stamp, read_content(path))
+            holdings.append(read_holding(path, known.get(path), library.sources))
         except DescriptorError as error:
-            faults.append(str(error))
+            faults.append(Fault(path, str(error)))
         except OSError as error:
-            faults.append(f"{path}: {error.strerror}")
-    if copies != known:
-        cache.keep_copies(copies.values())
-    return copies, faults
+            faults.append(Fault(path, f"{path}: {error.strerror}"))
+    if (contents := {holding.path: holding.content for holding in holdings}) != known:
+        cache.keep_contents(contents)
+    return holdings, faults
 
 
-def _rank(copies: Mapping[Path, Member], links: set[Path]) -> Videos:
-    """Return the copies of each content, the best content first."""
-    videos = defaultdict(list)
-    for copy in sorted(copies.values(), key=lambda copy: (copy.content.rank, copy.path)):
-        if copy.path not in links:
-            videos[copy.content.key].append(copy)
-    return dict(videos)
+def _groups(settled: Sequence[Copies], files: Files) -> list[Group]:
+    placed = {name for copies in settled for name in (copies.best, *(m.query for m, _ in copies.lesser))}
+    identical = [Copies(name, "", []) for name, same in files.items() if len(same) > 1 and name not in placed]
+    return [_group(copies, files) for copies in (*settled, *identical)]
 
 
-def _groups(grouping: Grouping, videos: Videos) -> Iterator[Group]:
-    members = grouping.groups()
-    for leader in grouping.leaders:
-        best, *twins = videos[leader]
-        others = [(twin, _identical(twin)) for twin in twins]
-        others += [(copy, match) for match in members.get(leader, []) for copy in videos[match.query]]
-        rivals = [copy.content for copy, _ in others[len(twins) :]]
-        if others:
-            yield Group(
-                (best.path, *(copy.path for copy, _ in others)),
-                reason_for(best.content, rivals[0] if rivals else best.content),
-                tuple(
-                    replace(match, query=str(copy.path), reference=str(best.path)) for copy, match in others
-                ),
-            )
+def _group(copies: Copies, files: Files) -> Group:
+    best, *twins = files[copies.best]
+    lesser = [(twin, identical(twin), best.file.in_reach) for twin in twins]
+    lesser += [(one, match, verified) for match, verified in copies.lesser for one in files[match.query]]
+    reason = copies.reason
+    if twins:
+        first = (
+            "the only one in reach" if best.file.in_reach > twins[0].file.in_reach else "the shortest name"
+        )
+        reason = f"{reason}, and {first} of its twins" if reason else f"{first} of identical files"
+    return Group(
+        (_member(best, "best"), *(_member(one, _state(one, verified)) for one, _, verified in lesser)),
+        reason,
+        tuple(_named(match, one, best) for one, match, _ in lesser),
+        sum(one.trailer.source.size for one, *_ in lesser if one.file.in_reach),
+    )
 
 
-def _identical(copy: Member) -> Match:
-    """Identical files are duplicates without comparing, even if they show nothing."""
-    end = copy.content.duration
-    return Match("", "", 1.0, True, "duplicate", 1.0, 1.0, (SharedSegment(0.0, end, 0.0, end, 1.0),))
+def _state(holding: Holding, verified: bool) -> State:
+    if holding.file.in_reach:
+        return "verified" if verified and holding.digest else "unverified"
+    return "out-of-reach" if holding.file.path else "unverified"
 
 
-def _overlaps(grouping: Grouping, videos: Videos) -> Iterator[Match]:
-    for match in grouping.overlaps():
-        query, reference = (str(videos[key][0].path) for key in (match.query, match.reference))
-        named = replace(match, query=query, reference=reference)
-        yield reverse(named) if named.relation == "contains" else named
+def _member(holding: Holding, state: State) -> Member:
+    source, file = holding.trailer.source, holding.file
+    member = Member(
+        str(holding.path),
+        file.name,
+        file.in_reach,
+        state,
+        source.size,
+        holding.duration,
+        source.width,
+        source.height,
+        holding.trailer.damaged,
+        sha256=holding.digest.hex() or None,
+    )
+    if not (facts := source.facts):
+        return member
+    return replace(
+        member,
+        codec=facts.codec,
+        frame_rate=float(facts.frame_rate) or None,
+        bit_depth=facts.bit_depth or None,
+        hdr=facts.hdr,
+        detail=round((facts.detail * source.height / max(source.width, 1)) ** 0.5) or None,
+        sound_tracks=len(facts.sound),
+        subtitle_tracks=len(facts.subtitles),
+    )
+
+
+def _between(groups: Sequence[Copies], matches: Sequence[Match]) -> list[Match]:
+    """Return one match for each two groups or lone videos that share footage: their best copies', if any."""
+    bests = {match.query: copies.best for copies in groups for match, _ in copies.lesser}
+    chosen: dict[frozenset[str], Match] = {}
+    for match in sorted(
+        matches, key=lambda m: ((m.query in bests) + (m.reference in bests), m.query, m.reference)
+    ):
+        chosen.setdefault(frozenset(bests.get(name, name) for name in (match.query, match.reference)), match)
+    return [match for pair, match in chosen.items() if len(pair) == 2]
+
+
+def _named(match: Match, query: Holding, reference: Holding) -> Match:
+    return with_sources(
+        replace(match, query=str(query.path), reference=str(reference.path)), query.file, reference.file
+    )
+
+
+def _in_order(matches: Sequence[Match]) -> list[Match]:
+    turned = (reverse(match) if match.relation == "contains" else match for match in matches)
+    return sorted(turned, key=lambda match: (-match.score, match.query, match.reference))

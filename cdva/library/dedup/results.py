@@ -1,5 +1,6 @@
 """The records that dedup returns. A video's name is what the library's matches call it."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -33,6 +34,7 @@ class Member:
     detail: int | None = None
     sound_tracks: int | None = None
     subtitle_tracks: int | None = None
+    sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -104,3 +106,10 @@ class Duplicates:
     @property
     def bytes_freed(self) -> int:
         return sum(group.bytes_freed for group in self.groups)
+
+    def as_json(self) -> Iterator[dict]:
+        """Yield the groups and then the matches. Those of common footage have its number as `common`."""
+        yield from (group.as_json() for group in self.groups)
+        yield from (match.as_json() for match in (*self.versions, *self.overlaps))
+        for number, footage in enumerate(self.common, 1):
+            yield from (match.as_json() | {"common": number} for match in footage.matches)
