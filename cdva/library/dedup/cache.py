@@ -19,7 +19,9 @@ from cdva.library.state import StateFile, state_folders
 from cdva.matching import Match
 
 _SCHEMA = """
-    CREATE TABLE IF NOT EXISTS descriptors (path BLOB PRIMARY KEY, code TEXT, stamp TEXT, key TEXT, signature BLOB);
+    CREATE TABLE IF NOT EXISTS descriptors (
+        path BLOB PRIMARY KEY, code TEXT, stamp TEXT, key TEXT, signature BLOB
+    );
     CREATE TABLE IF NOT EXISTS searches (key TEXT PRIMARY KEY, code TEXT, matches TEXT);
     CREATE TABLE IF NOT EXISTS settlements (key TEXT PRIMARY KEY, code TEXT, settlement TEXT);
 """

@@ -30,8 +30,9 @@ def identical(holding: Holding, query: str = "", reference: str = "") -> Match:
 def split_by_bytes(
     by_key: Mapping[str, list[Holding]], matches: Sequence[Match], links: Collection[Holding]
 ) -> tuple[Files, list[Match]]:
-    """Part the files that have one descriptor but not the same bytes, and add their matches. Leave out links."""
-    files, more = {}, []
+    """Part the files that have one descriptor but other bytes, and add their matches. Leave out links."""
+    files: dict[str, list[Holding]] = {}
+    more = []
     for key, holdings in by_key.items():
         same = [holding for holding in holdings if holding not in links]
         if len(same) > 1:
@@ -57,9 +58,11 @@ def settle_families(
     settled = cache.settlements(set(keys))
     new = {key: family for key, family in zip(keys, families, strict=True) if key not in settled}
     total, done = sum(map(_seconds, new.values())), 0.0
-    for key, settlement in _settle_each(
-        new, pool.worthwhile(total >= POOL_FROM_SECONDS), lambda: progress(done / total)
-    ):
+
+    def tick() -> None:
+        progress(done / total)
+
+    for key, settlement in _settle_each(new, pool.worthwhile(total >= POOL_FROM_SECONDS), tick):
         settled[key], done = settlement, done + _seconds(new[key])
         if not settlement.faults:
             cache.keep(key, settlement)
@@ -102,7 +105,8 @@ def _families(files: Files, matches: Sequence[Match]) -> tuple[list[Family], lis
         ):
             larger += smaller
             kin.update(dict.fromkeys(smaller, larger))
-    within, outside = defaultdict(list), []
+    within: dict[str, list[Match]] = defaultdict(list)
+    outside: list[Match] = []
     for match in sorted(matches, key=lambda match: (match.query, match.reference)):
         (within[kin[match.query][0]] if kin[match.query] is kin[match.reference] else outside).append(match)
     return [

@@ -127,8 +127,8 @@ class _Walk:
         differences = [*self._strays, *self._inspection.differences]
         (_, our_end), (their_start, their_end) = self._spans
         if self._surplus[0] > LENGTH_SLACK:
-            longest = max([(0.0, their_start), (their_end, our_end)], key=lambda span: span[1] - span[0])
-            differences.append(Difference("length", *(round(time, 3) for time in longest)))
+            start, end = max([(0.0, their_start), (their_end, our_end)], key=lambda span: span[1] - span[0])
+            differences.append(Difference("length", round(start, 3), round(end, 3)))
         if self._surplus[1] > LENGTH_SLACK:
             differences.append(Difference("length"))
         counts = [max(footage.frame_count, 1) for footage in self._footage]

@@ -122,7 +122,9 @@ class _Contest:
 
     def _match(self, ours: Contender, theirs: Contender) -> Match:
         if not (match := self._known(ours, theirs)):
-            found = compare(*(whole_video(Location.of(one.descriptor)) for one in (ours, theirs)))
+            found = compare(
+                whole_video(Location.of(ours.descriptor)), whole_video(Location.of(theirs.descriptor))
+            )
             match = self._matches[ours.name, theirs.name] = replace(
                 found, query=ours.name, reference=theirs.name
             )
