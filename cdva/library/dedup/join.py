@@ -62,7 +62,9 @@ class SelfJoin:
         # The parts of each video that a deep search has accounted for.
         self._claimed: dict[str, list[Span]] = defaultdict(list)
         for key, searched in self._searches.items():
-            self._learn(key, searched)
+            self._learn(key, searched.matches)
+        for key in (key for key, searched in self._searches.items() if searched.deep):
+            self._claim(key)
 
     def new_seconds(self) -> float:
         return sum(map(self._cost, self._new))
@@ -72,7 +74,7 @@ class SelfJoin:
         done, total = 0.0, self.new_seconds()
         twins, map_tasks = self._twins(), TaskMapper(executor)
         size = max(round(WAVE_SHARE * len(self._videos)), SMALLEST_WAVE)
-        for key in list(self._searches):
+        for key in [key for key in self._videos if key in self._searches]:
             self._deepen(key, map_tasks)
         for first in range(0, len(self._new), size):
             wave = self._new[first : first + size]
@@ -128,11 +130,18 @@ class SelfJoin:
         self.faults += outcome.faults
         if not outcome.is_read:
             return
-        matches = [replace(m, query=key, reference=other) for other, m in outcome.results.items() if m.match]
+        # A video of the same wave may have found the pair too.
+        matches = [
+            replace(result, query=key, reference=other)
+            for other, result in outcome.results.items()
+            if result.match and not self._known[key].get(other)
+        ]
         searched = self._searches[key] = Searched(
             self._searches.get(key, Searched([])).matches + matches, deep
         )
-        self._learn(key, searched)
+        self._learn(key, matches)
+        if deep:
+            self._claim(key)
         for other in outcome.results:
             if max(self._videos[one][0].duration for one in (key, other)) <= SEEN_WHOLE:
                 self._known[key].setdefault(other, None)
@@ -140,13 +149,13 @@ class SelfJoin:
         if not any(self._videos[one][0].has_changed() for one in (key, *outcome.results)):
             self._cache.keep(key, searched)
 
-    def _learn(self, key: str, searched: Searched) -> None:
-        for match in searched.matches:
-            if not self._known[key].get(match.reference):
-                self._known[key][match.reference] = self._known[match.reference][key] = match
-        if searched.deep:
-            for other, known in self._known[key].items():
-                self._claimed[other] += spans_in(known, other) if known else []
+    def _learn(self, key: str, matches: list[Match]) -> None:
+        for match in matches:
+            self._known[key][match.reference] = self._known[match.reference][key] = match
+
+    def _claim(self, key: str) -> None:
+        for other, match in self._known[key].items():
+            self._claimed[other] += spans_in(match, other) if match else []
 
     def _deepen(self, key: str, map_tasks: TaskMapper) -> None:
         """Search to the end if matches filled a ranking, at a place that no deep search has accounted for."""

@@ -20,6 +20,8 @@ from cdva.video.subtitles import subtitle_digests
 
 # A match that covers this much of two videos of one length may be a copy that the descriptors misjudged.
 NEARLY_WHOLE = 0.7
+# Seconds. A descriptor's sound is coarse enough to differ for so long by chance.
+BRIEF_SOUND = 1.0
 STEREO = 2
 _KINDS: dict[str, DifferenceKind] = {"sound": "sound", "subtitles": "overlay", "programmes": "length"}
 
@@ -39,7 +41,8 @@ def may_be_copies(match: Match, ours: Contender, theirs: Contender) -> bool:
         bool(ours.video and theirs.video)
         and _are_as_long(ours, theirs)
         and min(match.query_coverage, match.reference_coverage) >= NEARLY_WHOLE
-        and not any(difference.kind in ("mirrored", "sound") for difference in match.differences)
+        and not any(difference.kind == "mirrored" for difference in match.differences)
+        and sum((d.end or 0) - (d.start or 0) for d in match.differences if d.kind == "sound") <= BRIEF_SOUND
         and len(ours.facts.programmes) == len(theirs.facts.programmes)
     )
 

@@ -62,12 +62,14 @@ def test_whole_copies_are_grouped_and_excerpts_and_links_are_not(db):
     assert outline(found) == OUTLINE
     assert list(map(names, found.links)) == [["film", "a_link"], ["other", "other_hard"]]
     group = found.groups[1]
-    assert group.reason == "the largest picture, 320x180 against 240x136"
+    assert group.reason == "the one with the most real detail, at 320x180 against 240x136"
+    assert [group.verified for group in found.groups] == [True, True]
+    assert group.bytes_freed == os.path.getsize(group.files[1].video)
     assert [(match.query, match.reference, match.relation) for match in group.matches] == [
         ("db/small.mp4.cdva", "db/film.mp4.cdva", "duplicate")
     ]
-    # Neither the lesser copy, nor the identical one, nor a link needs a search of its own.
-    assert found.searched == 4
+    # Neither the identical copy nor a link needs a search of its own.
+    assert found.searched == 5
 
     again = find_duplicates(db)
     assert (again.groups, again.overlaps, again.searched) == (found.groups, found.overlaps, 0)
@@ -112,9 +114,10 @@ def test_the_cache_follows_content_and_code_and_not_names(db, monkeypatch):
     status = (db / "small.mp4.cdva").stat()
     shutil.copyfile(db / "cut.mp4.cdva", db / "small.mp4.cdva")
     os.utime(db / "small.mp4.cdva", ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert outline(find_duplicates(db))[0] == [GROUPS[0], ["cut", "small"]]
+    found = find_duplicates(db)
+    assert (outline(found)[0], sorted(names(found.links[1]))) == (GROUPS[:1], ["cut", "small"])
 
-    monkeypatch.setattr(dedup_cache, "code_digest", lambda: "another")
+    monkeypatch.setattr(dedup_cache, "code_digest", lambda *parts: "another")
     assert find_duplicates(db).searched == 4
 
 
@@ -134,11 +137,11 @@ def test_damaged_descriptors_and_a_damaged_cache_cost_only_themselves(db):
 def test_a_read_only_library_is_cached_elsewhere(db, tmp_path, monkeypatch):
     monkeypatch.setenv("CDVA_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(os, "access", lambda path, mode: False)  # The superuser may write anywhere.
-    assert [find_duplicates(db).searched for _ in range(2)] == [4, 0]
+    assert [find_duplicates(db).searched for _ in range(2)] == [5, 0]
     assert not (db / ".cdva-state/duplicates.sqlite").exists()
 
 
-@pytest.mark.parametrize(("name", "message"), [("missing", "no such folder"), ("", "holds no descriptors")])
+@pytest.mark.parametrize(("name", "message"), [("missing", "No such file"), ("", "holds no descriptors")])
 def test_a_folder_without_descriptors_is_refused(tmp_path, name, message):
     with pytest.raises(CdvaError, match=message):
         find_duplicates(tmp_path / name)
@@ -150,9 +153,10 @@ def test_the_command_prints_json_and_a_table_and_writes_a_report(db, run):
     *groups, overlap = map(json.loads, result.stdout.splitlines())
     assert [names(group["members"]) for group in groups] == GROUPS
     assert (groups[1]["best"], overlap["relation"]) == ("db/film.mp4.cdva", "contained")
-    assert "db/excerpt.mp4.cdva" in Path("report.html").read_text()
+    assert "excerpt.mp4" in Path("report.html").read_text()
     with open("table.csv", errors="replace") as table:
         assert {row["group"] for row in csv.DictReader(table)} == {"1", "2", ""}
 
     lines = run("cdva", "dedup", db).stdout.splitlines()
-    assert {"  best   db/film.mp4.cdva", "Excerpts and overlaps"} < set(lines)
+    assert "Excerpts and overlaps" in lines and not any(".cdva" in line for line in lines)
+    assert any(line.startswith("  best ") and line.endswith("in/film.mp4") for line in lines)
