@@ -20,6 +20,6 @@ def needs(extra: str, job: str) -> Iterator[None]:
 def require_research(job: str) -> None:
     """Check for the extra `research` before any work is done, and without loading torch."""
     with needs("research", job):
-        for name in ("torch", "torchvision", "timm", "sklearn", "matplotlib"):
+        for name in ("torch", "torchvision", "timm", "onnx", "sklearn", "matplotlib"):
             if find_spec(name) is None:
                 raise ModuleNotFoundError(name=name)

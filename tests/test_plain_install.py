@@ -9,7 +9,9 @@ from packaging.requirements import Requirement
 from support.footage import scene, write_video
 
 ROOT = Path(__file__).parents[1]
-ABSENT = "torch torchvision timm sklearn scipy matplotlib fastapi distributed opentimelineio rawpy psutil"
+ABSENT = (
+    "torch timm onnx safetensors sklearn scipy matplotlib fastapi distributed opentimelineio rawpy psutil"
+)
 
 
 @pytest.fixture
@@ -51,7 +53,7 @@ def test_a_research_job_names_its_extra_in_one_line(job, plain, run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "broken"), [("starlette", "0.38.6"), ("opencv-contrib-python-headless", "4.10.0.82")]
+    ("name", "broken"), [("starlette", "0.38.6"), ("opencv-python-headless", "4.10.0.82")]
 )
 def test_versions_that_are_known_to_fail_are_ruled_out(name, broken):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

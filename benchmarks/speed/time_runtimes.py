@@ -58,7 +58,7 @@ def milliseconds(network: Network, pictures: np.ndarray) -> float:
 
 def main() -> None:
     extractor, shape = Settings().extractor(), (160, 160, 3)
-    graph = extractor.deep.graph(shape).SerializeToString()
+    graph = extractor.deep.export(shape)
     pictures = np.random.default_rng(0).integers(0, 256, (30, 1, *shape), np.uint8)
     networks = [load(graph) for load in RUNTIMES.values()]
     times = np.min([[milliseconds(network, pictures) for network in networks] for _ in range(20)], axis=0)

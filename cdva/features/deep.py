@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, ClassVar
 import cv2
 import numpy as np
 
+from cdva.code_digest import code_digest
 from cdva.extras import require_research
 from cdva.features.clip_backbones import clip_backbone
-from cdva.features.runtime import Network, onnx_network, torch_network
+from cdva.features.runtime import Network, onnx_network, through_cache, torch_network
 from cdva.features.tables import SHIPPED_TABLES
-from cdva.features.weights import WeightsFile, timm_weights
+from cdva.features.weights import GRAPH_WEIGHTS_DIGESTS, WeightsFile, graph_weights
 
 if TYPE_CHECKING:
-    import onnx
     import torch
 
     from cdva.features.tnip import Transform
@@ -74,12 +74,10 @@ class NipFeature:
 
         return Nip(self.backbone, self.rotations, _path(self.weights))
 
-    def graph(self, shape: tuple[int, ...]) -> "onnx.ModelProto":
-        from cdva.features import graphs
+    def export(self, shape: tuple[int, ...]) -> bytes:
+        from cdva.features.export import export
 
-        if self.graph_file.exists():
-            return graphs.with_weights(self.graph_file, timm_weights(self.backbone), self.backbone)
-        return graphs.export(self.build(), shape)
+        return export(self.build(), shape)
 
 
 @dataclass(frozen=True)
@@ -137,7 +135,13 @@ def _path(weights: WeightsFile | None) -> Path | None:
 
 @cache
 def _onnx_network(feature: NipFeature, shape: tuple[int, ...]) -> Network:
-    return onnx_network(f"{feature.name}-{shape[1]}x{shape[0]}", partial(feature.graph, shape))
+    if feature.graph_file.exists():
+        # Kept in our own cache too, as it takes longer to import the hub's library than to read the file.
+        name = f"{feature.backbone}-{GRAPH_WEIGHTS_DIGESTS[feature.backbone]}.safetensors"
+        weights = through_cache(name, partial(graph_weights, feature.backbone))
+        return onnx_network(feature.graph_file.read_bytes(), weights)
+    name = f"{feature.name}-{shape[1]}x{shape[0]}-{code_digest('features/nip.py')}.onnx"
+    return onnx_network(through_cache(name, partial(feature.export, shape)))
 
 
 @cache

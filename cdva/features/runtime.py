@@ -1,4 +1,4 @@
-"""Running a network: by ONNX Runtime on a CPU, from a graph in the cache, or by torch itself."""
+"""Running a network: by ONNX Runtime on a CPU, or by torch itself."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,28 +6,33 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cdva.code_digest import code_digest
+from cdva.features.weights import HUB_FILE
 from cdva.files import atomic_write, cache_folder
 
 if TYPE_CHECKING:
-    import onnx
     import torch
 
 Network = Callable[[np.ndarray], np.ndarray]
 
 
-def onnx_network(name: str, build: Callable[[], "onnx.ModelProto"]) -> Network:
-    """Return a function from one uint8 input to its vector. The graph is kept in the cache under `name`."""
+def through_cache(name: str, make: Callable[[], bytes]) -> bytes:
+    """Return a file of the cache folder, made first if it is missing. The folder may be read-only."""
+    path = cache_folder() / name
+    with suppress(OSError):
+        return path.read_bytes()
+    content = make()
+    with suppress(OSError), atomic_write(path) as file:
+        file.write(content)
+    return content
+
+
+def onnx_network(graph: bytes, weights: bytes | None = None) -> Network:
+    """Return a function from one uint8 input to its vector. The graph may point into `weights`."""
     import onnxruntime
 
-    path = cache_folder() / f"{name}-{code_digest('features/nip.py', 'features/graphs.py')}.onnx"
-    try:
-        graph = path.read_bytes()
-    except OSError:
-        graph = build().SerializeToString()
-        with suppress(OSError), atomic_write(path) as file:
-            file.write(graph)
     options = onnxruntime.SessionOptions()
+    if weights:
+        options.add_external_initializers_from_files_in_memory([HUB_FILE], [weights], [len(weights)])
     # Keyframes run side by side instead, which scales better and gives the same bits on any core count.
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from cdva.errors import ModelError
 from cdva.files import atomic_write, cache_folder
 
@@ -25,6 +23,9 @@ REVISIONS = {
     "vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
     "inception_v3.tv_in1k": "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
 }
+# The start of the SHA-256 of each file that a shipped graph points into.
+GRAPH_WEIGHTS_DIGESTS = {"mobilenetv3_large_100.ra_in1k": "f425af34cc1cead2"}
+HUB_FILE = "model.safetensors"
 DOWNLOAD_TIMEOUT = 30
 
 
@@ -59,15 +60,23 @@ def timm_weights(name: str) -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     repository, revision = f"timm/{name}", REVISIONS.get(name)
-    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors", revision=revision), str):
+    if isinstance(cached := try_to_load_from_cache(repository, HUB_FILE, revision=revision), str):
         return Path(cached)
     try:
         # Asked first because it fails at once when offline, where the download retries for half a minute.
-        size = get_hf_file_metadata(hf_hub_url(repository, "model.safetensors", revision=revision)).size
+        size = get_hf_file_metadata(hf_hub_url(repository, HUB_FILE, revision=revision)).size
         _announce_download(f"{name} ({(size or 0) / 1e6:.0f} MB)", address)
-        return Path(hf_hub_download(repository, "model.safetensors", revision=revision))
+        return Path(hf_hub_download(repository, HUB_FILE, revision=revision))
     except Exception as error:  # The hub's errors and its HTTP client's share no narrower base.
         raise ModelError(f"{name}: cannot download the weights ({type(error).__name__}); {remedy}") from error
+
+
+def graph_weights(name: str) -> bytes:
+    """Return the file that the shipped graph of a timm model takes its values from."""
+    path = timm_weights(name)
+    if WeightsFile.read(path).digest != GRAPH_WEIGHTS_DIGESTS[name]:
+        raise ModelError(f"{path}: cut short, or not the published weights of {name}; delete it")
+    return path.read_bytes()
 
 
 def published_weights(name: str, address: str, digest: str) -> Path:
@@ -111,29 +120,12 @@ def load_weights(model: "torch.nn.Module", path: Path, name: str) -> None:
     """Fill all of `model` from a file. Tensors that it has no place for, a classifier's say, are ignored."""
     stored = _read_tensors(path)
     for key, wanted in model.state_dict().items():
-        if not key.endswith("num_batches_tracked"):
-            wanted.copy_(require_tensor(stored, key, wanted.shape, path, name))
-
-
-def require_tensor(stored: dict, key: str, shape: tuple[int, ...], path: Path, name: str) -> Any:
-    """Return one of the arrays or torch tensors that were read from `path`, if it is fit for `name`."""
-    if getattr(stored.get(key), "shape", None) != shape:
-        raise ModelError(f"{path}: not weights of {name}: {key} is missing or has another shape")
-    if not (abs(stored[key]) < np.inf).all():
-        raise ModelError(f"{path}: {key} holds values that are not finite")
-    return stored[key]
-
-
-def read_safetensors(path: Path) -> dict[str, np.ndarray]:
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
-    try:
-        return load_file(path)
-    except SafetensorError as error:
-        raise ModelError(
-            f"{path}: cut short, or not a .safetensors file; delete it or save it again"
-        ) from error
+        if key.endswith("num_batches_tracked"):
+            continue
+        if getattr(stored.get(key), "shape", None) != wanted.shape:
+            raise ModelError(f"{path}: not weights of {name}: {key} is missing or has another shape")
+        if not wanted.copy_(stored[key]).isfinite().all():
+            raise ModelError(f"{path}: {key} holds values that are not finite")
 
 
 def _read_tensors(path: Path) -> dict:

@@ -127,6 +127,10 @@ def test_ties_keep_the_order_of_the_file(score):
     assert score("fivr", results='{"p": {"x": 1, "a": 1}}').measures["mAP"]["DSVR"] == 1
 
 
+def test_numbers_in_quotation_marks_rank_as_numbers(score):
+    assert score("fivr", results='{"p": {"a": "9", "x": "10"}}').measures["mAP"]["DSVR"] == 1
+
+
 def test_cc_web_video_variants(score):
     assert score("cc-web-video").measures["mAP"] == approx(
         {

@@ -27,7 +27,7 @@ def member_place(place: str, key: str | int) -> str:
 def typed(value: object, kind: Any, place: str) -> Any:
     """Return `value` as a `kind`, or raise an error that starts with the place of the fault."""
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         # msgspec does not say under which key of a dict it failed, and here the keys are the videos.
         if isinstance(value, dict | list) and get_origin(kind) is type(value):
