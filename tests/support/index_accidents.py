@@ -30,7 +30,7 @@ def start_indexing(db, largest_file=None):
     try:
         if largest_file is not None:
             resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
-        index_folder(db)
+        index_folder(db, workers=1)
         status = 0
     except CdvaError:
         status = 2
@@ -47,7 +47,7 @@ def main(db, query):
     indexing.BATCH_BYTES, indexing.BATCHES_BETWEEN_MERGES = 12_000, 2
     paths = sorted(db.rglob("*.cdva"))
     contents = [path.read_bytes() for path in paths]
-    expected = Library(db).search(query, nearest=True)
+    expected = Library(db, workers=1).search(query, nearest=True)
     choices, counts, seconds = random.Random(0), Counter(), 0.2
     for accident, wanted in TRIALS.items():
         while counts[accident] < wanted:
@@ -65,8 +65,8 @@ def main(db, query):
             # Keep the kills spread over the whole run, however long that takes here.
             seconds *= 0.7 if result == "finished" else 1.05
             if result != "finished":
-                assert Library(db).search(query, nearest=True) == expected
-                index_folder(db)
+                assert Library(db, workers=1).search(query, nearest=True) == expected
+                index_folder(db, workers=1)
                 assert not list(db.rglob("*.partial"))
     assert [path.read_bytes() for path in paths] == contents
     print(json.dumps({accident: counts[accident] for accident in TRIALS}))
