@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,6 +18,7 @@ from cdva.cli.options import (
     WorkersOption,
 )
 from cdva.cli.tables import clock, print_matches, shown
+from cdva.errors import ArgumentError
 from cdva.files import CSV, HTML
 
 if TYPE_CHECKING:
@@ -31,14 +32,29 @@ def dedup(
     json: JsonOption = False,
     report: ReportOption = None,
     csv: CsvOption = None,
+    quarantine: Annotated[
+        Path | None,
+        typer.Option(
+            "--quarantine", metavar="FOLDER", file_okay=False, help="Move the verified lesser copies there."
+        ),
+    ] = None,
+    plan: Annotated[
+        Path | None,
+        typer.Option("--plan", metavar="FILE", help="Move what this file from a report names instead."),
+    ] = None,
     sources: SourcesOption = None,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:
     """List groups of duplicates, then versions and overlaps. It deletes nothing."""
     from cdva.library.dedup import find_duplicates
+    from cdva.library.dedup.quarantining.run import prepare_quarantine
 
-    prepare_outputs([(csv, CSV), (report, HTML)], inputs=[db])
+    if plan and not quarantine:
+        raise ArgumentError("plan", "goes with --quarantine")
+    prepare_outputs([(csv, CSV), (report, HTML)], inputs=filter(None, [db, plan]))
+    if quarantine:
+        prepare_quarantine(quarantine, db, plan)
     with progress_bar("Comparing") as progress:
         found = find_duplicates(db, workers=workers, scheduler=scheduler, sources=sources, progress=progress)
     if json:
@@ -59,7 +75,22 @@ def dedup(
         from cdva.web.report import write_report
 
         write_report(report, duplicates=found, sources=sources)
-    raise typer.Exit(ERROR_STATUS if found.faults else 0)
+    faults = found.faults + (_quarantine(found, quarantine, plan) if quarantine else [])
+    raise typer.Exit(ERROR_STATUS if faults else 0)
+
+
+def _quarantine(found: "Duplicates", folder: Path, plan: Path | None) -> list[str]:
+    from cdva.library.dedup import quarantine
+
+    with progress_bar("Moving") as progress:
+        moves = quarantine(found, folder, plan, progress=progress)
+    for line in moves.left + moves.faults:
+        warn(line)
+    held = size(sum(file.held.stat().st_size for file in moves.files))
+    warn(f"moved {len(moves.files):,} file(s) of {held} to {folder}; `cdva restore {folder}` puts them back")
+    if not plan and (count := sum(f.state == "unverified" for group in found.groups for f in group.files)):
+        warn(f"{count:,} unverified copies stay; --sources says where to look for videos that have moved")
+    return moves.faults
 
 
 def size(count: int) -> str:

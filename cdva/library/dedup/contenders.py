@@ -16,7 +16,7 @@ LEAST_FRAMES = 0.1
 LEAST_QUALITY = 0.015
 FRAMES_WEIGHT = 0.5
 # A descriptor's own estimate of detail is rough, so without the sources it takes this ratio.
-LEAST_STATED_DETAIL = 1.3
+LEAST_STATED_DETAIL = 1.5
 
 
 class Contender(NamedTuple):

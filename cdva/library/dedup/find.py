@@ -108,7 +108,7 @@ def _group(copies: Copies, files: Files) -> Group:
         (_member(best, "best"), *(_member(one, _state(one, verified)) for one, _, verified in lesser)),
         reason,
         tuple(_named(match, one, best) for one, match, _ in lesser),
-        sum(one.trailer.source.size for one, *_ in lesser if one.file.in_reach),
+        sum(one.bytes_alone for one, *_ in lesser),
     )
 
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,14 @@ class Holding:
             return FileState.glance(self.file.path).with_digest().digest
         except OSError:
             return b""
+
+    @property
+    def bytes_alone(self) -> int:
+        """The bytes that removing the video would free, which are none if it is one of several links."""
+        with suppress(OSError):
+            if self.file.path and self.file.in_reach and not self.file.path.is_symlink():
+                return self.trailer.source.size * (self.file.path.stat().st_nlink <= 1)
+        return 0
 
     def has_changed(self) -> bool:
         try:

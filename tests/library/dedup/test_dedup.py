@@ -115,7 +115,7 @@ def test_the_cache_follows_content_and_code_and_not_names(db, monkeypatch):
     shutil.copyfile(db / "cut.mp4.cdva", db / "small.mp4.cdva")
     os.utime(db / "small.mp4.cdva", ns=(status.st_atime_ns, status.st_mtime_ns))
     found = find_duplicates(db)
-    assert (outline(found)[0], sorted(names(found.links[1]))) == (GROUPS[:1], ["cut", "small"])
+    assert (outline(found)[0], sorted(names(found.links[0]))) == (GROUPS[:1], ["cut", "small"])
 
     monkeypatch.setattr(dedup_cache, "code_digest", lambda *parts: "another")
     assert find_duplicates(db).searched == 4

@@ -1,0 +1,1 @@
+"""Moving lesser copies aside, and back."""
