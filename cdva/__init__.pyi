@@ -10,6 +10,8 @@ from .library import compare as compare
 from .library import match as match
 from .library.batch import Batch as Batch
 from .library.dedup import find_duplicates as find_duplicates
+from .library.dedup import quarantine as quarantine
+from .library.dedup import restore as restore
 from .library.watch import AiringEvent as AiringEvent
 from .library.watch import WatchOptions as WatchOptions
 from .library.watch import watch as watch

@@ -20,6 +20,7 @@ from cdva.cli.inspect import inspect
 from cdva.cli.match import match
 from cdva.cli.options import VersionOption
 from cdva.cli.prune import prune
+from cdva.cli.restore import restore
 from cdva.cli.serve import serve
 from cdva.cli.train import train
 from cdva.cli.watch import watch
@@ -66,7 +67,7 @@ def _run_on_small_matrices(command: Callable[..., None]) -> None:
 
 
 def main() -> None:
-    _run(encode, match, inspect, index, dedup, prune, watch, serve, train, evaluate, characterize)
+    _run(encode, match, inspect, index, dedup, restore, prune, watch, serve, train, evaluate, characterize)
 
 
 def encode_main() -> None:

@@ -95,8 +95,12 @@ class Findings:
 
             write_timeline(timeline, self._results, self._duration)
 
+    @property
+    def has_failures(self) -> bool:
+        return any(outcome.error for outcome in self._outcomes)
+
     def status(self) -> int:
-        if any(outcome.error for outcome in self._outcomes):
+        if self.has_failures:
             return ERROR_STATUS
         if self._has_matched:
             return 0

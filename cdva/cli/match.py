@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
+from cdva.cli.airing_log import AIRINGS_CSV, StartTimeOption, log_recording
 from cdva.cli.console import ERROR_STATUS, prepare_outputs, progress_bar
 from cdva.cli.options import (
     CsvOption,
@@ -55,6 +56,10 @@ def match(
     in_order: Annotated[
         bool, typer.Option("--in-order", help="List each query from start to end, one source a stretch.")
     ] = False,
+    airings: Annotated[
+        bool, typer.Option("--airings", help="Print a recording's play log, as cdva watch does.")
+    ] = False,
+    start_time: StartTimeOption = None,
     sources: SourcesOption = None,
     programme: ProgrammeOption = None,
     exhaustive: Annotated[
@@ -77,17 +82,22 @@ def match(
     from cdva.matching import Scoring
 
     selection, scoring = Selection(top, nearest, min_score, min_seconds), Scoring(features, rerank)
-    if json and in_order:
-        raise ArgumentError(("json", "in_order"), "do not go together")
+    if in_order:
+        _refuse_beside("in_order", json=json)
+    if airings:
+        _refuse_beside("airings", report=report, exact=exact, timeline=timeline, in_order=in_order)
+        _refuse_beside("airings", top=top, all=nearest, min_score=min_score, min_seconds=min_seconds)
+    elif start_time:
+        raise ArgumentError("start_time", "goes with --airings")
     outputs = Outputs(csv, report, timeline)
     findings = Findings("json" if json else "in order" if in_order else "table", outputs, programme)
     inputs = list(_inputs(queries, findings))
-    named = [(csv, CSV), (report, HTML)]
+    if (timeline or airings) and len(inputs) != 1:
+        raise ArgumentError("timeline" if timeline else "airings", f"takes one query, not {len(inputs)}")
+    named = [(csv, AIRINGS_CSV if airings else CSV), (report, HTML)]
     if timeline:
         from cdva.library.timeline import timeline_kind
 
-        if len(inputs) > 1:
-            raise ArgumentError("timeline", f"takes one query, not {len(inputs)}")
         named.append((timeline, timeline_kind(timeline)))
     prepare_outputs(named, [db, *(path for path in inputs if isinstance(path, Path))])
 
@@ -96,6 +106,9 @@ def match(
             db, tables, workers=workers, scheduler=scheduler, sources=sources, progress=progress
         )
     library.require_descriptors()
+    if airings:
+        status = log_recording(inputs[0], library, json, csv, start_time, programme)
+        raise typer.Exit(ERROR_STATUS if library.faults or findings.has_failures else status)
     if not db.is_dir():
         findings.add_reference(library)
     answers = library.answers(
@@ -118,6 +131,12 @@ def match(
                 advance(done, len(inputs))
     findings.write(library)
     raise typer.Exit(ERROR_STATUS if library.faults else findings.status())
+
+
+def _refuse_beside(option: str, **others: object) -> None:
+    for other, value in others.items():
+        if value:
+            raise ArgumentError((option, other), "do not go together")
 
 
 def _inputs(paths: list[Path], findings: "Findings") -> Iterator[Path | BinaryIO]:

@@ -118,13 +118,6 @@ def source_path(descriptor_path: AnyPath) -> Path | None:
     return found.path if found.in_reach else None
 
 
-def own_source(descriptor_path: Path, source: Source):  # type: ignore[no-untyped-def]
-    from cdva.library.state import Stamp
-
-    found = Sources().locate(descriptor_path, source)
-    return (found.path, Stamp.of(found.path)) if found.path and found.in_reach else None
-
-
 def remember_source(folder: Path, descriptor_path: Path, video_path: Path, settings: "Settings") -> None:
     """Record the video of a descriptor that was put under `folder` by other means than a batch."""
     from cdva.library.batch.task import recipe_of

@@ -3,10 +3,6 @@
 import os
 from typing import NamedTuple, Self
 
-from cdva.files import identity_of
-
-__all__ = ["Stamp", "identity_of"]
-
 
 class Stamp(NamedTuple):
     """Any write changes it, even one that puts the old time back. It is the same on every machine."""

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal
 
 from cdva.files import cache_folder
 
@@ -15,32 +15,6 @@ STATE_FOLDER = ".cdva-state"
 _BUSY_SECONDS = 60
 
 Change = tuple[str, Iterable[Sequence[object]]]
-
-
-class Stamp(NamedTuple):
-    """What `stat` says of a file. Any write changes it, even one that puts the old time back."""
-
-    size: int
-    modified_ns: int
-    changed_ns: int
-    device: int
-    inode: int
-
-    @classmethod
-    def of(cls, path: str | os.PathLike[str]) -> Self:
-        status = os.stat(path)
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_dev, status.st_ino)
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        return cls(*map(int, text.split()))
-
-    def __str__(self) -> str:
-        return " ".join(map(str, self))
-
-    def looks_like(self, other: "Stamp") -> bool:
-        """Compare what survives a move, or mounting the disk again."""
-        return (self.size, self.modified_ns) == (other.size, other.modified_ns)
 
 
 def state_folders(folder: Path) -> tuple[Path, Path]:

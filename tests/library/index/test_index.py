@@ -135,7 +135,7 @@ def test_a_damaged_index_is_made_again(db, tmp_path, pattern, accident):
         path.write_bytes(data[: len(data) // 2] if accident == "cut" else b"\xab" * (len(data) or 4096))
     save(db / "new.cdva", film(1))
     assert names(Library(db).search(copy_of(1))) == ["film1", "new"]
-    assert not (tmp_path / "cache" / indexing.INDEX_FOLDER).exists()
+    assert not (tmp_path / "cache" / "state").exists()
 
 
 def test_a_read_only_folder_keeps_its_index_and_the_cache_takes_the_rest(db, tmp_path, monkeypatch):
