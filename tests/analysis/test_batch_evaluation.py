@@ -19,5 +19,5 @@ def test_a_large_collection_is_searched_for_its_nearest_videos_once(tmp_path, mo
     assert results.scores["query"].keys() == {"query", "copy"}
     assert report.measures["mAP"]["DSVR"] == 1
 
-    monkeypatch.delattr(pipeline, "Library")
+    monkeypatch.delattr(pipeline.Library, "search_many")
     assert pipeline.evaluate_videos(benchmark, tmp_path / "videos", work=tmp_path / "work")[0] == results

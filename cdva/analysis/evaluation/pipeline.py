@@ -139,7 +139,12 @@ def _compare_all(
 
 
 def _search(
-    plan: Plan, descriptors: Mapping[str, Path], top: int, work: Path, pool: Workers, progress: Progress
+    plan: Plan,
+    descriptors: Mapping[str, Path],
+    top: int,
+    work: Path,
+    open_library: Callable[[Path], Library],
+    progress: Progress,
 ) -> Iterator[Finding]:
     """Find each query's nearest videos in the one collection that all of them share."""
     names = {descriptors[video].name: video for video in sorted(next(iter(plan.values())))}
@@ -153,8 +158,8 @@ def _search(
         collection.mkdir(parents=True, exist_ok=True)
         for name in names.keys() - os.listdir(collection):
             (collection / name).symlink_to(os.path.relpath(descriptors[names[name]], collection))
-        results = Library(collection, executor=pool).search_many(
-            [descriptors[query] for query in waiting], top=top, nearest=True, executor=pool
+        results = open_library(collection).search_many(
+            [descriptors[query] for query in waiting], top=top, nearest=True
         )
         for done, (query, matches) in enumerate(zip(waiting, results, strict=True), 1):
             findings = (_finding(query, names[Path(match.reference).name], match) for match in matches)
@@ -203,9 +208,10 @@ def evaluate_videos(
     available = {name for name in sources if name not in descriptors or descriptors[name].exists()}
 
     plan, top = benchmark.plan(available), benchmark.results_per_query or NEAREST_VIDEOS
+    open_library = partial(Library, workers=workers, scheduler=scheduler)
     with open_executor(scheduler, workers) as pool:
         if _is_search(plan, top):
-            findings = _search(plan, descriptors, top, work, pool, partial(progress, "Matching"))
+            findings = _search(plan, descriptors, top, work, open_library, partial(progress, "Matching"))
         else:
             findings = _compare_all(plan, descriptors, work, pool, partial(progress, "Matching"))
         results = collect(findings, not benchmark.ranks_copies, benchmark.results_per_query)
