@@ -42,17 +42,28 @@ class Photo(NamedTuple):
     transfer: int = _UNSPECIFIED
 
 
-def developer_of(file: BinaryIO) -> Callable[[BinaryIO, SizeCheck], Photo] | None:
+Developer = Callable[[BinaryIO, SizeCheck], Photo]
+
+
+def may_be_photo(head: bytes) -> bool:
+    """Tell from a file's first bytes whether it is worth asking `developer_of`."""
+    return _developer_by(head) is not None
+
+
+def developer_of(file: BinaryIO) -> Developer | None:
     """Return what develops this file, if it is such a photo. Names play no part, as uploads have none."""
     file.seek(0)
     head = file.read(32)
+    is_plain_tiff = head.startswith(_TIFF_STARTS) and not (_RAW_START.match(head) or _is_raw_tiff(file, head))
+    return None if is_plain_tiff else _developer_by(head)
+
+
+def _developer_by(head: bytes) -> Developer | None:
     if head[4:8] == b"ftyp" and head[8:12] in (b"avif", *_HEIF_BRANDS):
         return _avif if b"avif" in head else _heic
     if head.startswith(_JPEG_XL_STARTS):
         return _jpeg_xl
-    if _RAW_START.match(head) or (head.startswith(_TIFF_STARTS) and _is_raw_tiff(file, head)):
-        return _raw
-    return None
+    return _raw if _RAW_START.match(head) or head.startswith(_TIFF_STARTS) else None
 
 
 def _is_raw_tiff(file: BinaryIO, head: bytes) -> bool:

@@ -18,13 +18,14 @@ from av.container import InputContainer
 from cdva.descriptor import MAX_PICTURE_SIDE
 from cdva.errors import ArgumentError, CdvaError, VideoError
 from cdva.video.digests import fingerprint_file
-from cdva.video.photos import Photo, developer_of
+from cdva.video.photos import Photo, developer_of, may_be_photo
 from cdva.video.truncation import is_cut_off
 
 MAX_PIXELS = 1 << 27
 DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS)}
 
 _HEAD_BYTES = 64
+_LARGEST_PIPED_PHOTO = 1 << 30
 _PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat", b"[playlist]", b"v=0")
 
 
@@ -98,6 +99,24 @@ class Input:
         )
         return cast(InputContainer, container)
 
+    def _demux_seekable(self, file: BinaryIO) -> InputContainer:
+        self.photo = self.photo or self._develop(file)
+        file.seek(0)
+        return self._demux(io.BytesIO(self.photo.tiff) if self.photo else file)
+
+    def _develop(self, file: BinaryIO) -> Photo | None:
+        try:
+            develop = developer_of(file)
+            file.seek(0)
+            return develop(file, self.check_size) if develop else None
+        except (VideoError, MemoryError):
+            raise
+        except CdvaError as error:
+            raise self.error(str(error)) from error
+        except Exception as error:  # Each library has errors of its own, and lets others through.
+            cause = "is cut off" if self.cut_off else "is damaged, or of a kind that cannot be read"
+            raise self.error(f"the photo {cause}") from error
+
     def _why_unopened(self, error: av.FFmpegError | OSError) -> str:
         if isinstance(error, MemoryError):
             return "out of memory"
@@ -137,25 +156,10 @@ class _SeekableInput(Input):
         self.size = file.seek(0, os.SEEK_END)
         if not self.size:
             raise self.error("the file is empty")
-        self.photo = self.photo or self._develop(file)
-        file.seek(0)
-        container = self._demux(io.BytesIO(self.photo.tiff) if self.photo else file)
+        container = self._demux_seekable(file)
         # Taken now, since the file may be gone by the time that the trailer is wanted.
         _ = self.fingerprint, self.cut_off
         return container
-
-    def _develop(self, file: BinaryIO) -> Photo | None:
-        try:
-            develop = developer_of(file)
-            file.seek(0)
-            return develop(file, self.check_size) if develop else None
-        except (VideoError, MemoryError):
-            raise
-        except CdvaError as error:
-            raise self.error(str(error)) from error
-        except Exception as error:  # Each library has errors of its own, and lets others through.
-            cause = "is cut off" if self.cut_off else "is damaged, or of a kind that cannot be read"
-            raise self.error(f"the photo {cause}") from error
 
 
 class _LocalFile(_SeekableInput):
@@ -241,12 +245,27 @@ class Pipe(Input):
         return getattr(self._file, "read1", self._file.read)(size)
 
     def _open_container(self, resources: ExitStack) -> InputContainer:
-        return self._demux(_Nameless(self))
+        while len(self.head) < _HEAD_BYTES and self.read(_HEAD_BYTES - len(self.head)):
+            pass
+        if not may_be_photo(self.head):
+            return self._demux(_Nameless(self))
+        whole = io.BytesIO()
+        whole.write(self.head)
+        while data := self.read(1 << 20):
+            if self.size > _LARGEST_PIPED_PHOTO:
+                raise self.error("a photo of over 1 GiB cannot be read from a pipe")
+            whole.write(data)
+        return self._demux_seekable(whole)
 
 
 class _Nameless:
+    """A pipe from its start, though its head has been read."""
+
     def __init__(self, pipe: Pipe) -> None:
-        self.read = pipe.read
+        self._pipe, self._head = pipe, io.BytesIO(pipe.head)
+
+    def read(self, size: int) -> bytes:
+        return self._head.read(size) or self._pipe.read(size)
 
 
 def describe(error: av.FFmpegError | OSError) -> str:

@@ -14,7 +14,6 @@ from av.video.stream import VideoStream
 from cdva.video.sources import Input
 
 _TEXT_CODECS = frozenset({"ansi", "bintext", "xbin", "idf"})
-_STILL_BRANDS = frozenset({"avif", "heic", "heix", "mif1"})
 # Their programmes are renditions of one, each a download of its own.
 _ADAPTIVE_FORMATS = ("hls", "dash")
 _PNG_SIGNATURE = b"\x89PNG"
@@ -95,8 +94,6 @@ def _videos(container: InputContainer, source: Input) -> list[VideoStream]:
         if container.streams.audio:
             raise source.error("audio with cover art, no video" if pictures else "audio only, no video")
         raise source.error("the file is cut off before any video" if source.cut_off else "holds no video")
-    if is_image(container) and any(stream.disposition & Disposition.dependent for stream in videos):
-        raise source.error("a tiled HEIF or AVIF image cannot be read from a pipe")
     videos = [stream for stream in videos if stream.codec_context is not None]
     if not videos:
         raise source.error("no decoder for its video codec")
@@ -127,8 +124,7 @@ def _listed(numbers: Iterable[int]) -> str:
 def is_image(container: InputContainer) -> bool:
     """Tell whether the format is one for pictures, in which a single frame has no duration."""
     name = container.format.name
-    brand = container.metadata.get("major_brand")
-    return name.endswith("_pipe") or name in ("gif", "apng", "ico") or brand in _STILL_BRANDS
+    return name.endswith("_pipe") or name in ("gif", "apng", "ico")
 
 
 def check_stated_size(stream: VideoStream, packet: av.Packet, source: Input) -> None:

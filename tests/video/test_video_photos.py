@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
-from support.footage import ffmpeg, read_frames, read_numbered, rms, texture
+from support.footage import Unseekable, ffmpeg, numbered, read_frames, read_numbered, rms, texture
 
 from cdva.errors import VideoError
 from cdva.video import open_video, sources
@@ -105,6 +105,20 @@ def test_raw_is_developed_upright_in_colour():
     assert picture.shape == expected.shape
     assert min(np.corrcoef(picture[..., c].ravel(), expected[..., c].ravel())[0, 1] for c in range(3)) > 0.95
     assert rms(shown(saved(Image.fromarray(PICTURE), "TIFF")), PICTURE) < 1, "a plain TIFF is no RAW"
+
+
+def test_a_photo_comes_through_a_pipe_as_from_a_file():
+    for kind in ("AVIF", "TIFF"):
+        data = saved(Image.fromarray(PICTURE), kind)
+        assert np.array_equal(read_frames(Unseekable(data))[0], shown(data))
+
+
+def test_an_animated_webp_is_a_video():
+    first, *rest = map(Image.fromarray, numbered(5))
+    times, numbers, trailer = read_numbered(
+        io.BytesIO(saved(first, "WEBP", append_images=rest, save_all=True, duration=300))
+    )
+    assert times == pytest.approx(0.3 * numbers) and (len(times), trailer.duration_ms) == (5, 1500)
 
 
 def test_a_missing_extra_is_named(monkeypatch):
