@@ -45,7 +45,7 @@ COPIES = {
     "PAL, pitch raised": ("aresample=48000,asetrate=50000", PAL),
     "PAL, pitch kept": (f"atempo={PAL}", PAL),
 }
-# A voice over music that is this much quieter, and another voice in its place for a while.
+# A voice over music at one of these levels, and another voice in its place for a while.
 BED_DECIBELS = (-12, -6, 0)
 DUB = (4, 7)
 
@@ -139,7 +139,8 @@ def main() -> None:
             f"Speech and music, each side encoded in one of {len(CODECS)} ways from 24 kbit/s up, at a "
             f"level from -20 to +3 dB. Stretches of {LENGTHS[0]} to {LENGTHS[-1]} s are compared along an "
             f"alignment that is wrong by up to {TIME_ERROR} s and {SPEED_ERROR:.0%} of speed. "
-            "The tolerances were set on seed 0."
+            "In a dub the music is lowered by 0 to 12 dB from its own level, which leaves it up to 16 dB "
+            "louder than the voice. The tolerances were set on seeds 0 and 1 of the same recordings."
         )
         command = f"python -m benchmarks.accuracy.measure_sound SOUNDS WORK --seed {args.seed} --save"
         save("sound", "Sound", method, command, [Table(columns, rows)])

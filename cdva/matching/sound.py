@@ -114,7 +114,7 @@ def _compare(ours: Soundtrack, theirs: Soundtrack, segments: Sequence[SharedSegm
         return SoundComparison("one-sided")
     if differences:
         return SoundComparison("different", differences, agreeing)
-    return SoundComparison("same" if any(fit.is_audible for fit in fits) else "unknown", (), agreeing)
+    return SoundComparison("same" if any(fit.is_clear for fit in fits) else "unknown", (), agreeing)
 
 
 def _speed(segment: SharedSegment) -> float:

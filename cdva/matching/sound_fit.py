@@ -8,7 +8,7 @@ import numpy as np
 
 from cdva.compiled import kernel
 from cdva.descriptor import SOUND_BANDS
-from cdva.matching.soundtrack import AUDIBLE, ROW_SECONDS, Rows, Span
+from cdva.matching.soundtrack import ROW_SECONDS, Rows, Span
 
 GRID_SECONDS = 0.01
 FEWEST_ROWS = 6
@@ -20,22 +20,29 @@ _ABSENT, _NO_FIT = -1e6, 1e12
 # All in decibels. What lies farther than DEPTH under a window's loudest is left out, as codecs leave it out.
 DEPTH = 28.0
 NOISE_FLOOR = 10.0
+# With less than this above the floor, much that differs would agree.
+CLEAR = 20.0
 MOST_GAIN = 35.0
 # Sound that changes by less than this, beyond its rounding, could be any hum.
 LIVELY = 2.0
 
 
 class Tolerance(NamedTuple):
-    """Over `rows` rows, two copies differ by their rounding, `fixed` and a `share` of their own change."""
+    """Over so many rows and bands, copies differ by their rounding, `fixed` and a `share` of their change."""
 
     rows: int
+    bands: int
     rounding: float
     fixed: float
     share: float
 
 
-BRIEF = Tolerance(rows=6, rounding=1.6, fixed=1.0, share=0.3)
-LASTING = Tolerance(rows=20, rounding=1.5, fixed=0.55, share=0.25)
+# The briefest comes first, as it tells best where. The narrowest hears a voice under loud music.
+TOLERANCES = (
+    Tolerance(rows=6, bands=SOUND_BANDS, rounding=1.6, fixed=1.0, share=0.3),
+    Tolerance(rows=20, bands=SOUND_BANDS, rounding=1.5, fixed=0.55, share=0.25),
+    Tolerance(rows=20, bands=1, rounding=3.5, fixed=0.9, share=0.33),
+)
 # Changing the speed smears sound, whichever way it is done.
 RETIMED_SLACK = 1.3
 
@@ -55,7 +62,7 @@ class Fit(NamedTuple):
     pace: Pace
     differing: list[Span]
     agreeing: float
-    is_audible: bool
+    is_clear: bool
 
 
 def best_fit(window: Rows, reference: Rows, place: float, reach: float, paces: Sequence[Pace]) -> Fit | None:
@@ -83,7 +90,7 @@ def best_fit(window: Rows, reference: Rows, place: float, reach: float, paces: S
     bands = slice(None) if not pace.pitch else slice(1, -1)
     ours = Rows(window.times[present], window.levels[present, bands], window.steps[present])
     theirs, how = levels[present, bands], (float(reference.steps.max()), pace.speed != 1)
-    differing, agreeing, is_audible = _judge(ours, theirs, *how)
+    differing, agreeing, is_clear = _judge(ours, theirs, *how)
     if differing:
         # The part that differs misleads about the level of the rest, so thirds tell better where it is.
         edges = np.linspace(0, len(theirs), max(len(theirs) // (FEWEST_ROWS + 1), 1) + 1).astype(int)
@@ -91,7 +98,7 @@ def best_fit(window: Rows, reference: Rows, place: float, reach: float, paces: S
             _judge(ours.part(first, last), theirs[first:last], *how)[0] for first, last in pairwise(edges)
         )
         differing = [span for part in parts for span in part if span in differing] or differing
-    return Fit(middle, place + shift * GRID_SECONDS, pace, differing, agreeing, is_audible)
+    return Fit(middle, place + shift * GRID_SECONDS, pace, differing, agreeing, is_clear)
 
 
 def _judge(
@@ -113,25 +120,30 @@ def _judge(
     # An equaliser may colour sound that is lively. Steady sound has nothing but its colour.
     residual = (ours - theirs) * counted
     colouring = (residual.sum(axis=0) / counted.sum(axis=0).clip(1)).clip(-1 - change**0.5, 1 + change**0.5)
-    errors = (((residual - colouring) * counted) ** 2).sum(axis=1)
+    errors = ((residual - colouring) * counted) ** 2
 
-    for rows, rounding_share, fixed, share in (BRIEF, LASTING):
-        box = np.ones(min(rows, len(errors)))
+    times = window.times[:0]
+    for rows, bands, rounding_share, fixed, share in TOLERANCES:
+        length = min(rows, len(errors))
+        sums, cells = (_sliding_sums(values, length, bands) for values in (errors, counted))
         # A few cells alone prove little, so there count as at least so many.
-        cells = np.convolve(counted.sum(axis=1), box, "valid").clip(len(box) * SOUND_BANDS / 4)
+        means = (sums / cells.clip(max(length * bands / 4, rows))).max(axis=1)
         allowed = rounding_share * rounding + fixed**2 + share**2 * change
-        ratios = np.sqrt(np.convolve(errors, box, "valid") / cells / allowed)
-        is_over = ratios > (RETIMED_SLACK if is_retimed else 1)
-        times = window.times[np.pad(is_over, ((len(box) - 1) // 2, len(box) // 2), "edge")]
-        if len(times):
-            break  # The briefer test tells better where.
+        is_over = means > allowed * (RETIMED_SLACK**2 if is_retimed else 1)
+        if is_over.any():
+            times = window.times[np.pad(is_over, ((length - 1) // 2, length // 2), "edge")]
+            break
     differing = [(float(time - ROW_SECONDS / 2), float(time + ROW_SECONDS / 2)) for time in times]
-    is_lively = change >= LIVELY**2 and not differing
-    return (
-        differing,
-        len(errors) * ROW_SECONDS * is_lively,
-        bool(top > max(floor, AUDIBLE)),
-    )
+    is_clear = bool(top - floor >= CLEAR)
+    is_evidence = is_clear and change >= LIVELY**2 and not differing
+    return differing, float(counted.any(axis=1).sum() * ROW_SECONDS) if is_evidence else 0.0, is_clear
+
+
+def _sliding_sums(values: np.ndarray, rows: int, bands: int) -> np.ndarray:
+    totals = np.zeros((len(values) + 1, values.shape[1] + 1))
+    totals[1:, 1:] = values.cumsum(axis=0).cumsum(axis=1)
+    strips, bands = totals[rows:] - totals[:-rows], min(bands, values.shape[1])
+    return strips[:, bands:] - strips[:, :-bands]
 
 
 def _mean_square(values: np.ndarray, counted: np.ndarray) -> float:

@@ -88,6 +88,11 @@ def test_steady_sound_is_told_apart_but_is_no_evidence():
     assert (found.sound, found.agreeing) == ("same", 0)
 
 
+def test_pauses_are_no_evidence():
+    word = heard(tune(1, 6) * (np.abs(CLOCK - 3) < 0.4))
+    assert compare_sound(word, word, along(0, 6)).agreeing == pytest.approx(1, abs=0.2)
+
+
 def test_absent_silent_and_unknown_sound():
     loud, quiet = heard(tune(1, 6)), heard(np.zeros(6 * RATE))
     mute, old, unread = (without_sound(loud, facts) for facts in (Facts(), None, FACTS))
