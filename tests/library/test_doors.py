@@ -28,7 +28,7 @@ def stock(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _in_own_folder(stock, tmp_path, monkeypatch):
-    monkeypatch.setenv("CDVA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("CDVA_CACHE", str(stock.with_name("doors-cache")))
     monkeypatch.chdir(shutil.copytree(stock, tmp_path / "work"))
 
 

@@ -164,7 +164,7 @@ def test_with_nowhere_to_write_a_search_scans_and_indexing_fails(db, tmp_path, c
     query = copy_of(1)
     (db / ".cdva-state").touch()
     (tmp_path / "cache").mkdir(exist_ok=True)
-    (tmp_path / "cache" / indexing.INDEX_FOLDER).touch()
+    (tmp_path / "cache" / "state").touch()
     assert names(Library(db).search(query)) == ["film1"]
     assert "22 descriptors are searched without it" in caplog.text
     with pytest.raises(CdvaError, match="cannot write the index"):
