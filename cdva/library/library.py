@@ -84,7 +84,6 @@ class Library:
         scheduler: str | None = None,
         sources: AnyPath | None = None,
         progress: Progress | None = None,
-        executor: Executor | None = None,
     ) -> None:
         require_path("path", path)
         require_type("tables", tables, str | os.PathLike | None, "a path")
