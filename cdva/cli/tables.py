@@ -69,7 +69,7 @@ def print_in_time_order(query: str, matches: Sequence["Match"], duration: float)
             print(f"{_INDENT}also in {', '.join(map(_reference, stretch.alternatives))}")
 
 
-def differences_text(match: "Match") -> str:
+def _differences_text(match: "Match") -> str:
     """Word how the two videos differ, with the query's times where a difference is in part of it."""
     notes = list(dict.fromkeys(_difference(difference, match) for difference in match.differences))
     if len(notes) > _MOST_DIFFERENCES:
@@ -97,7 +97,7 @@ def _details(match: "Match") -> Iterator[str]:
         yield _segment_line(segment)
         if segment.frames:
             yield "  " + _frames_line(segment.frames)
-    if differences := differences_text(match):
+    if differences := _differences_text(match):
         yield f"differs: {differences}"
     if match.inexact_reason:
         yield printable(f"not exact: {match.inexact_reason}")

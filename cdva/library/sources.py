@@ -83,10 +83,6 @@ class Sources:
             return self.locate(path)
         return SourceFile(Path(os.path.abspath(path)), True, identity=identity_of(path))
 
-    def fill(self, match: "Match") -> "Match":
-        """Give a match whose two names are paths the videos behind them."""
-        return with_sources(match, self.behind(match.query), self.behind(match.reference))
-
     def _other_places(self, descriptor: Path, source: Source) -> Iterator[Path]:
         name = os.path.basename(source.name)
         yield descriptor.parent / descriptor.name.removesuffix(DESCRIPTOR_SUFFIX)
