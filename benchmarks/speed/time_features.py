@@ -36,9 +36,9 @@ DETAILS = {
 
 def measure(feature: Feature, inputs: Inputs, cases: int | None) -> Iterator[list]:
     for number, case in enumerate(islice(feature(inputs), cases)):
-        if not number:
+        for warm_up in filter(None, (case.command, case.api) if number == 0 else ()):
             case.reset()
-            (case.api or case.command)()
+            warm_up()
         times, result = [], None
         for way in case.command, case.api:
             case.reset()
