@@ -95,7 +95,7 @@ def make_videos(folder):
     video("dog", film(8))
     photo("dog_photo.jpg", resized(film(8)[10], (640, 360)))
     video("beach", [pasted(p, q, 180, 10, (128, 72)) for p, q in zip(film(8), film(9), strict=True)])
-    multiplex(folder / "multiplex.ts", film(10), film(11))
+    multiplex(folder / "multiplex.mkv", film(10), film(11))
     video("channel1", film(10))
     video("channel2", film(11))
     video("steady", film(12))
