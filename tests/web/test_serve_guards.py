@@ -234,7 +234,7 @@ def test_the_work_of_a_client_that_left_is_stopped(db, tmp_path, monkeypatch):
             connections.pop().close()
         wait_for_requests(client, 0)
         eventually(lambda: not psutil.pid_exists(int(running.read_text())))
-        assert client.get("/api/progress?job=first").status_code == 404
+        assert client.get("/api/progress?job=first").json() == {"done": None}
     assert not queued.exists()
 
 

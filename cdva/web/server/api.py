@@ -16,7 +16,6 @@ from cdva.web import assets
 from cdva.web.server import schemas
 from cdva.web.server.access import Access
 from cdva.web.server.intake import Intake, JobName, Label, Name, refuse_unknown_parameters
-from cdva.web.server.limits import Refusal
 from cdva.web.server.responses import AsciiJson, Guard, explain_errors
 from cdva.web.server.service import SearchOptions, Service
 from cdva.web.server.uploads import Upload
@@ -92,10 +91,8 @@ def _add_search_routes(app: FastAPI, service: Service, intake: Intake) -> None:
 
     @app.get("/api/progress", response_model=schemas.JobProgress)
     async def progress(job: JobName) -> Response:
-        """Say what share of an upload has been decoded."""
-        if job not in intake.jobs:
-            raise Refusal(HTTPStatus.NOT_FOUND, "no such job is under way")
-        return AsciiJson(asdict(schemas.JobProgress(intake.jobs[job].done)))
+        """Say what share of an upload has been decoded, or null if no such job is under way."""
+        return AsciiJson(asdict(schemas.JobProgress(intake.jobs[job].done if job in intake.jobs else None)))
 
     @app.get("/api/health", response_model=schemas.Health)
     def health() -> Response:
@@ -173,7 +170,7 @@ def _add_video_routes(app: FastAPI, service: Service, intake: Intake, access: Ac
         """Give a frame of one of the library's videos, as the page shows it."""
         return AsciiJson(
             await intake.run(
-                request, lambda job, _: videos.picture(served.path_of(name), service.decoder(job, name))
+                request, lambda job, _: videos.picture(served.path_of(name), service.previewer(job, name))
             )
         )
 

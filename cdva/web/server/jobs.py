@@ -15,6 +15,8 @@ from cdva.web.server.limits import STOPPING, Refusal
 Result = TypeVar("Result")
 
 _CHECK_SECONDS = 0.1
+# A short task is left to finish unheard, which costs less than starting another worker.
+_SPARED_SECONDS = 1.0
 
 
 class Job:
@@ -57,21 +59,22 @@ class Job:
         self, workers: Workers, seconds: float, name: str, read: Callable[..., Result], *arguments: Any
     ) -> Result:
         """Call a function that decodes a video in a worker, for at most so many seconds."""
-        deadline = None
+        began = None
 
         def watch(done: float) -> None:
-            nonlocal deadline
-            deadline = deadline or time.monotonic() + seconds
-            if time.monotonic() > deadline:
+            nonlocal began
+            began, self.done = began or time.monotonic(), done
+            if (spent := time.monotonic() - began) > seconds:
                 raise VideoError(
                     f"{name}: took over {seconds:g} s to decode; send its descriptor, or raise --max-seconds"
                 )
-            self.watch(done)
+            if spent > _SPARED_SECONDS:
+                self.check()
 
         self.check()
         try:
             return self._wait(workers.submit_watched(partial(read, *arguments), watch))
         except Exception as error:
-            if isinstance(error, CdvaError) and not isinstance(error, WorkerError):
+            if isinstance(error, CdvaError | Refusal) and not isinstance(error, WorkerError):
                 raise
             raise VideoError(f"{name}: cannot be decoded: {describe(error)}") from None

@@ -27,9 +27,7 @@ class KeptUploads:
         require_no_way_out(self._folder, wanted, upload.name)
         # Such a file would not count towards the limit.
         if not is_media_name(wanted):
-            raise Refusal(
-                HTTPStatus.BAD_REQUEST, f"{upload.name}: no video is kept under a name of this kind"
-            )
+            raise Refusal(HTTPStatus.BAD_REQUEST, f"{upload.name}: not the name of a video or an image")
         path, numbers = wanted, count(2)
         while os.path.lexists(path):
             if _size(path) == len(upload.data) and path.read_bytes() == upload.data:

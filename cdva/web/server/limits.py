@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from cdva.errors import CdvaError
 from cdva.files import usable_cores
 
 MIB, GIB = 2**20, 2**30
@@ -14,8 +13,8 @@ UPLOADS_HELD = 4
 STOPPING = "the server is stopping"
 
 
-class Refusal(CdvaError):
-    """A request that is turned down with a status of its own."""
+class Refusal(Exception):
+    """A request that is turned down or ended, with a status of its own. No file is at fault."""
 
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)

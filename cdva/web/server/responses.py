@@ -104,7 +104,7 @@ def explain_errors(app: FastAPI, without_folder: Callable[[str], str]) -> None:
                 return answer
         return _error(HTTPStatus.BAD_REQUEST, "the upload broke off")
 
-    for kind in (CdvaError, RequestValidationError, HTTPException, ClientDisconnect):
+    for kind in (Refusal, CdvaError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, explain)
 
 

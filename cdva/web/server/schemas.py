@@ -69,7 +69,7 @@ class Stored:
 
 @dataclass(frozen=True)
 class JobProgress:
-    done: float
+    done: float | None
 
 
 @dataclass(frozen=True)

@@ -52,12 +52,17 @@ class Service:
     """Made by `open_service`."""
 
     def __init__(
-        self, served: ServedLibrary, decoders: Workers, dedup_worker: Workers, limits: Limits
+        self,
+        served: ServedLibrary,
+        decoders: Workers,
+        previewer: Workers,
+        dedup_worker: Workers,
+        limits: Limits,
     ) -> None:
         self.served, self.limits = served, limits
         self.stopping = threading.Event()
         self.dedup = DedupRuns(served, dedup_worker, limits.workers, self.stopping)
-        self._decoders = decoders
+        self._decoders, self._previewer = decoders, previewer
         # Apart, so that neither an addition nor a wait for frames stands in the queue of searches.
         self._searches, self._exhibits = (
             ThreadPoolExecutor(limits.workers),
@@ -70,7 +75,9 @@ class Service:
         served = self.served
         served.require_present()
         encoded = (
-            None if upload.is_descriptor else self.decoder(job, upload.name)(upload.encode, served.settings())
+            None
+            if upload.is_descriptor
+            else self._decoder(job, upload.name)(upload.encode, served.settings())
         )
         query, found = job.run(self._searches, self._search, upload, encoded, options)
         served.require_present()
@@ -86,7 +93,7 @@ class Service:
         if not options.evidence:
             return answer
         footage = Footage(
-            query, None if upload.is_descriptor else partial(self.decoder(job, upload.name), upload.frames)
+            query, None if upload.is_descriptor else partial(self._decoder(job, upload.name), upload.frames)
         )
         shown = job.run(self._exhibits, self._illustrator(job).matches, found[:MAX_PICTURED_MATCHES], footage)
         for record, evidence in zip(records, shown, strict=False):
@@ -106,7 +113,7 @@ class Service:
             served.free_path(name := video.name + DESCRIPTOR_SUFFIX, may_replace)
             if served.kept:
                 served.kept.place_for(video)
-            descriptor = self.decoder(job, video.name)(video.encode, served.settings(to_add=True))
+            descriptor = self._decoder(job, video.name)(video.encode, served.settings(to_add=True))
             data = dumps(descriptor)
         job.check()
         replaced = served.add(name, data, descriptor, may_replace, video)
@@ -129,9 +136,13 @@ class Service:
             )
         return job.run(self._exhibits, illustrator.matches, [item])[0]
 
-    def decoder(self, job: Job, name: str) -> Callable[..., Any]:
+    def _decoder(self, job: Job, name: str) -> Callable[..., Any]:
         """Return what calls a function that decodes the video of this name, in a worker."""
         return partial(job.decode, self._decoders, self.limits.decoding_seconds, name)
+
+    def previewer(self, job: Job, name: str) -> Callable[..., Any]:
+        """Return what decodes a listed video's picture, in a worker that no upload holds up."""
+        return partial(job.decode, self._previewer, self.limits.decoding_seconds, name)
 
     def close(self) -> None:
         self.stopping.set()
@@ -153,7 +164,7 @@ class Service:
         return query, matches
 
     def _illustrator(self, job: Job) -> Illustrator:
-        return Illustrator(_DETAIL, run=self.decoder(job, "a video of the library"))
+        return Illustrator(_DETAIL, run=self._decoder(job, "a video of the library"))
 
 
 @contextmanager
@@ -168,9 +179,10 @@ def open_service(
         served.kept = KeptUploads(keep_uploads, limits.kept_bytes)
     with (
         open_executor(None, limits.workers, patience=limits.decoding_seconds) as decoders,
+        open_executor(None, 1, patience=limits.decoding_seconds) as previewer,
         open_executor(None, 1) as dedup_worker,
     ):
-        service = Service(served, decoders, dedup_worker, limits)
+        service = Service(served, decoders, previewer, dedup_worker, limits)
         threading.Thread(target=_follow, args=(library, service.stopping), daemon=True).start()
         try:
             yield service

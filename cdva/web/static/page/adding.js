@@ -1,6 +1,7 @@
 // Adding files to the library.
 
 const DESCRIPTOR_SUFFIX = ".cdva";
+const LARGE_BYTES = 2 ** 23;
 
 const additions = { inTurn: limiter(TRANSFERS_AT_ONCE), all: [], list: html("div", { class: "transfers" }) };
 
@@ -8,9 +9,9 @@ class Addition extends Transfer {
   constructor(file, name) {
     const stored = name.endsWith(DESCRIPTOR_SUFFIX) ? name : name + DESCRIPTOR_SUFFIX;
     const work = async (signal, progress) => {
-      // A name that is taken is found out before the file is sent.
+      // A name that is taken is found out before a large file is sent.
       const isTaken = () => ask("GET", "video", { query: { name: stored }, signal }).then(() => true, () => false);
-      if (!this.replace && (await isTaken())) throw new ApiError("", 409);
+      if (file.size > LARGE_BYTES && !this.replace && (await isTaken())) throw new ApiError("", 409);
       return upload("PUT", "descriptors", file, { name: stored, replace: this.replace }, signal, progress);
     };
     super(name, additions.inTurn, "reading", work, (answer) => this.finish(answer));

@@ -11,16 +11,24 @@ const VIDEO_STATES = {
   unreadable: ["unreadable", "bad", "Its descriptor cannot be read, so it is not searched. Add the video again."],
 };
 
-const listing = { page: 0, selected: new Set(), loading: null, timer: null, inTurn: limiter(PICTURES_AT_ONCE) };
+const listing = { page: 0, selected: new Set(), pictures: new Map(), loading: null, timer: null, inTurn: limiter(PICTURES_AT_ONCE) };
 
 function videoName(name) {
   return name.slice(0, -DESCRIPTOR_SUFFIX.length);
 }
 
-function videoTile(video, signal) {
+// Those of the last listing are kept, so that a change to the library does not blank the page.
+function pictureOf(video, signal, earlier) {
+  const key = JSON.stringify(video);
+  const load = () => listing.inTurn(() => ask("GET", "picture", { query: { name: video.name }, signal })).catch(() => null);
+  const picture = earlier.get(key)?.then((frame) => frame ?? load()) ?? load();
+  listing.pictures.set(key, picture);
+  return picture;
+}
+
+function videoTile(video, picture) {
   const screen = html("span", { class: "screen" });
   const length = video.state !== "unreadable" && html("span", { class: "length" }, video.duration ? clock(video.duration, 0) : "photo");
-  const picture = listing.inTurn(() => ask("GET", "picture", { query: { name: video.name }, signal })).catch(() => null);
   picture.then((frame) => fill(screen, frame?.picture && outlined(video, null, "", frame), length));
   const change = ({ target }) => {
     listing.selected[target.checked ? "add" : "delete"](video.name);
@@ -143,7 +151,9 @@ async function showLibrary() {
     }
     fill(element("found"), search.trim() && `${number(found)} of ${number(total)}`);
     fill(element("library-notes"), faultsCard(faults));
-    const tiles = html("ul", { class: "tiles" }, videos.map((video) => videoTile(video, signal)));
+    const earlier = listing.pictures;
+    listing.pictures = new Map();
+    const tiles = html("ul", { class: "tiles" }, videos.map((video) => videoTile(video, pictureOf(video, signal, earlier))));
     fill(element("videos"), found ? tiles : total ? emptyState("No video has such a name.") : emptyLibrary());
     fill(element("pages"), pages > 1 && pageControls(pages));
   } catch (error) {

@@ -21,7 +21,16 @@ function limiter(places) {
 class Transfer extends EventTarget {
   constructor(name, inTurn, verb, work, done) {
     super();
-    Object.assign(this, { name, inTurn, verb, work, done, state: "waiting", node: html("div", { class: "transfer" }) });
+    Object.assign(this, { name, inTurn, verb, work, done, node: html("div", { class: "transfer" }) });
+  }
+
+  // The style sheet puts those under way first, and those that are done last.
+  get state() {
+    return this.node.dataset.state;
+  }
+
+  set state(state) {
+    this.node.dataset.state = state;
   }
 
   get isActive() {
