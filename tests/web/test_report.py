@@ -212,7 +212,7 @@ def test_over_300_pairs_get_smaller_pictures(show, page, excerpt, media, monkeyp
 
 def once_for_each(read):
     cached = cache(read)
-    return lambda source, views, detail: cached(source, tuple(views), detail)
+    return lambda source, views, *more: cached(source, tuple(views), *more)
 
 
 def test_the_matrix_is_brightest_where_the_videos_agree_however_it_is_divided(excerpt, monkeypatch):

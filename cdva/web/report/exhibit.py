@@ -14,10 +14,12 @@ from cdva.codec import read
 from cdva.descriptor import Block, Header
 from cdva.errors import CdvaError
 from cdva.library.dedup.results import Group
+from cdva.library.exact.footage import programme_of
 from cdva.library.sources import is_descriptor
 from cdva.matching import Match, PreparedVideo
 from cdva.matching.compare import reverse
 from cdva.web.report.moments import Moment, closeup_box, match_moments, nearest_segment, partner, shown_time
+from cdva.web.report.photos import candidate_moments, most_alike
 from cdva.web.report.pictures import (
     Detail,
     Span,
@@ -38,11 +40,11 @@ _VIDEOS_KEPT = 8
 Frames = dict[View, dict]
 
 
-class Footage(NamedTuple):
+class FrameSource(NamedTuple):
     """What is within reach of one video: its descriptor, and a way to decode frames of its file."""
 
     video: PreparedVideo | None
-    decode: Callable[[Sequence[View], Detail], Frames] | None = None
+    decode: Callable[[Sequence[View], Detail, int | None], Frames] | None = None
 
     def shown(self, views: Sequence[View], detail: Detail) -> dict:
         """Return the video's facts, and a frame for each view: its file's, or else its descriptor's."""
@@ -50,7 +52,8 @@ class Footage(NamedTuple):
         origin = None
         if self.decode:
             try:
-                frames, origin = self.decode(views, detail), "source"
+                programme = programme_of(self.video.descriptor.trailer if self.video else None)
+                frames, origin = self.decode(views, detail, programme), "source"
             except CdvaError as error:
                 logging.getLogger("cdva").warning("%s; its frames are not shown", error)
         if not origin and self.video and len(self.video.pictures):
@@ -90,44 +93,39 @@ class Illustrator:
         self._detail, self._prepared, self._run = detail, prepared or {}, run
         self._read = lru_cache(_VIDEOS_KEPT)(_read)
 
-    def matches(self, matches: Sequence[Match], query: Footage | None = None) -> list[dict]:
+    def matches(self, matches: Sequence[Match], query: FrameSource | None = None) -> list[dict]:
         """Return the evidence of each of one query's matches. One pass over the query serves them all."""
-        shown, views = list[dict](), list[View]()
+        shown, views = list[tuple[dict, bool]](), list[View]()
         for match in matches:
-            reference = self._footage(match.reference, match.reference_video, match.reference_in_reach)
-            query = query or self._footage(
+            reference = self._frame_source(match.reference, match.reference_video, match.reference_in_reach)
+            query = query or self._frame_source(
                 match.query, match.query_video, match.query_in_reach, reference.video
             )
-            matrix, most_alike = _matrix(match, query.video, reference.video, self._detail.cells)
-            moments = match_moments(match, query.video, reference.video, self._detail) or [most_alike]
+            ours, theirs = query.video, reference.video
+            matrix, brightest = _matrix(match, ours, theirs, self._detail.cells)
+            candidates = []
+            if ours and theirs and ours.is_still != theirs.is_still:
+                candidates = candidate_moments(match, ours, theirs, self._detail.moments)
+            moments = candidates or match_moments(match, ours, self._detail) or [brightest]
             views += [moment.query for moment in moments]
-            shown.append(
-                {
-                    "reference": reference.shown([moment.reference for moment in moments], self._detail),
-                    "moments": [
-                        {
-                            name: number
-                            for name in ("segment", "difference")
-                            if (number := getattr(moment, name)) is not None
-                        }
-                        for moment in moments
-                    ],
-                    "matrix": matrix,
-                }
-            )
+            evidence: dict = {
+                "reference": reference.shown([moment.reference for moment in moments], self._detail),
+                "moments": [moment.numbers() for moment in moments],
+                "matrix": matrix,
+            }
+            shown.append((evidence, bool(candidates)))
         if not query or not shown:
             return []
         side = query.shown(views, self._detail)
         frames = iter(side["frames"])
-        return [
-            evidence | {"query": side | {"frames": [next(frames) for _ in evidence["moments"]]}}
-            for evidence in shown
-        ]
+        for evidence, _ in shown:
+            evidence["query"] = side | {"frames": [next(frames) for _ in evidence["moments"]]}
+        return [most_alike(evidence) if has_candidates else evidence for evidence, has_candidates in shown]
 
     def group(self, group: Group) -> list[dict]:
         """Return the files of a group, each at the same moments and with the same close-ups."""
         duration = group.files[0].duration
-        best = self._footage(group.files[0].name, None, False).video
+        best = self._frame_source(group.files[0].name, None, False).video
         shares = _GROUP_SHARES[: self._detail.moments if duration else 1]
         times = sorted(shown_time(best, 0, duration, share) for share in shares)
         views = [
@@ -141,17 +139,19 @@ class Illustrator:
             return partner(shared[nearest_segment(shared, view.time)], view.time, (), view.closeup)
 
         return [
-            self._footage(file.name, file.video, file.in_reach).shown(
+            self._frame_source(file.name, file.video, file.in_reach).shown(
                 [same_view(file.name, view) for view in views], self._detail
             )
             for file in group.files
         ]
 
-    def _footage(
+    def _frame_source(
         self, name: str, file: str | None, in_reach: bool, like: PreparedVideo | None = None
-    ) -> Footage:
+    ) -> FrameSource:
         video = self._prepared.get(name) or self._read(name, like and like.descriptor.header)
-        return Footage(video, partial(self._run, source_frames, Path(file)) if file and in_reach else None)
+        return FrameSource(
+            video, partial(self._run, source_frames, Path(file)) if file and in_reach else None
+        )
 
 
 def _read(name: str, like: Header | None) -> PreparedVideo | None:

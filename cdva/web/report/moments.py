@@ -10,11 +10,10 @@ from cdva.matching import Match, PreparedVideo, SharedSegment
 from cdva.matching.results import Corners, Difference
 from cdva.web.report.pictures import Detail, Rectangle, View
 
-_WHOLE_FRAME = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
+WHOLE_FRAME = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
 # A close-up spans at most this share of the frame's shorter side, unless it has a region to show.
 _CLOSEUP_SHARE = 0.35
 _REGION_MARGIN = 1.25
-_LIKENESS_GRID = (32, 18)
 
 
 class Moment(NamedTuple):
@@ -25,13 +24,13 @@ class Moment(NamedTuple):
     segment: int | None = None
     difference: int | None = None
 
+    def numbers(self) -> dict[str, int]:
+        numbers = {"segment": self.segment, "difference": self.difference}
+        return {name: number for name, number in numbers.items() if number is not None}
 
-def match_moments(
-    match: Match, query: PreparedVideo | None, reference: PreparedVideo | None, detail: Detail
-) -> list[Moment]:
-    """Return the most telling first: where a version differs, a photo's most alike frames, long segments."""
-    if query and reference and query.is_still != reference.is_still:
-        return _most_alike(match, query, reference)[: detail.moments]
+
+def match_moments(match: Match, query: PreparedVideo | None, detail: Detail) -> list[Moment]:
+    """Return the most telling first: where a version differs, and then the longest segments."""
     closeup = detail.closeup if match.relation in ("duplicate", "version") else 0
     moments = [
         _difference_moment(match, number, difference, query, closeup)
@@ -127,46 +126,12 @@ def _difference_moment(
 def _in_reference(segment: SharedSegment, points: Sequence[Sequence[float]]) -> Corners:
     if not points:
         return ()
-    transform = _transform(segment.query_region, segment.reference_region)
+    transform = transform_between(segment.query_region, segment.reference_region)
     return tuple(
         map(tuple, cv2.perspectiveTransform(np.array([points], float), transform)[0].round(4).tolist())
     )
 
 
-def _transform(start: Corners | np.ndarray, end: Corners | np.ndarray) -> np.ndarray:
-    start, end = (np.array(corners if len(corners) else _WHOLE_FRAME, np.float32) for corners in (start, end))
+def transform_between(start: Corners | np.ndarray, end: Corners | np.ndarray) -> np.ndarray:
+    start, end = (np.array(corners if len(corners) else WHOLE_FRAME, np.float32) for corners in (start, end))
     return cv2.getPerspectiveTransform(start, end)
-
-
-def _most_alike(match: Match, query: PreparedVideo, reference: PreparedVideo) -> list[Moment]:
-    """A photo fits a stretch of a video. Find the frame of each stretch that is most like it."""
-    photo, video = (query, reference) if query.is_still else (reference, query)
-    ranked = []
-    for number, segment in enumerate(match.segments):
-        sides = [
-            (segment.query_start, segment.query_end, segment.query_region),
-            (segment.reference_start, segment.reference_end, segment.reference_region),
-        ]
-        (*_, photo_region), (start, end, region) = sides if query.is_still else sides[::-1]
-        inside = np.flatnonzero((start <= video.pictures.times) & (video.pictures.times <= end)).tolist()
-        likeness, time = segment.score - 2, (start + end) / 2
-        if inside and len(photo.pictures):
-            pattern = _pattern(photo, 0, photo_region)
-            likeness, time = max(
-                (float(_pattern(video, i, region) @ pattern), float(video.pictures.times[i])) for i in inside
-            )
-        views = [View(0.0, photo_region), View(time, region)]
-        first, second = views if query.is_still else views[::-1]
-        ranked.append((likeness, Moment(first, second, number)))
-    return [moment for _, moment in sorted(ranked, key=lambda item: -item[0])]
-
-
-def _pattern(video: PreparedVideo, index: int, region: Corners) -> np.ndarray:
-    """Return a region of one tiny picture on a common grid, as a unit vector of mean zero."""
-    picture, box = video.pictures.picture(index), video.pictures.boxes[index]
-    cells = (np.array(region or _WHOLE_FRAME) - box[:2]) / (box[2:] - box[:2]) * picture.shape[::-1] - 0.5
-    transform = _transform(cells, np.multiply(_WHOLE_FRAME, _LIKENESS_GRID) - 0.5)
-    values = cv2.warpPerspective(
-        picture.astype(np.float32), transform, _LIKENESS_GRID, borderMode=cv2.BORDER_REPLICATE
-    )
-    return cv2.normalize(values - values.mean(), values).ravel()

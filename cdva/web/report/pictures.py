@@ -44,10 +44,12 @@ class View(NamedTuple):
     closeup: Rectangle | None = None
 
 
-def source_frames(source: Path | BinaryIO, views: Iterable[View], detail: Detail) -> dict[View, dict]:
+def source_frames(
+    source: Path | BinaryIO, views: Iterable[View], detail: Detail, programme: int | None
+) -> dict[View, dict]:
     """Return the picture of each view, and its close-up if it has one."""
     frames: dict[View, dict] = {}
-    with open_video(source, threads=1) as video:
+    with open_video(source, threads=1, programme=programme) as video:
         for view in sorted(set(views), key=lambda view: view.time):
             frame = video.frame_at(view.time)
             frames[view] = {
@@ -76,6 +78,11 @@ def _fitted(width: int, height: int, side: int) -> tuple[int, int]:
 def _jpeg(rgb: np.ndarray, quality: int) -> str:
     settings = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1
     return _data_address("jpeg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)
+
+
+def grey_picture(address: str) -> np.ndarray:
+    data = np.frombuffer(base64.b64decode(address.partition(",")[2]), np.uint8)
+    return cv2.GaussianBlur(np.asarray(cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)), (0, 0), 1)
 
 
 def track_picture(video: PreparedVideo, time: float) -> dict:

@@ -21,7 +21,7 @@ from cdva.library.workers import Workers, open_executor
 from cdva.matching import Match, PreparedVideo
 from cdva.web.outcomes import QueryOutcome
 from cdva.web.report.contents import overview
-from cdva.web.report.exhibit import Footage, Illustrator
+from cdva.web.report.exhibit import FrameSource, Illustrator
 from cdva.web.report.pictures import Detail
 from cdva.web.server.dedup_runs import DedupRuns
 from cdva.web.server.jobs import Job
@@ -92,10 +92,10 @@ class Service:
         answer = {"matches": records, "warnings": warnings, "status": status}
         if not options.evidence:
             return answer
-        footage = Footage(
+        frames = FrameSource(
             query, None if upload.is_descriptor else partial(self._decoder(job, upload.name), upload.frames)
         )
-        shown = job.run(self._exhibits, self._illustrator(job).matches, found[:MAX_PICTURED_MATCHES], footage)
+        shown = job.run(self._exhibits, self._illustrator(job).matches, found[:MAX_PICTURED_MATCHES], frames)
         for record, evidence in zip(records, shown, strict=False):
             record["evidence"] = evidence
         return answer | {"overview": overview(matches, query.duration)}

@@ -43,8 +43,8 @@ class Upload:
     def encode(self, settings: Settings) -> Descriptor:
         return encode(self._file(), settings, progress=report_progress)
 
-    def frames(self, views: Sequence[View], detail: Detail) -> dict[View, dict]:
-        return source_frames(self._file(), views, detail)
+    def frames(self, views: Sequence[View], detail: Detail, programme: int | None) -> dict[View, dict]:
+        return source_frames(self._file(), views, detail, programme)
 
     def _file(self) -> io.BytesIO:
         file = io.BytesIO(self.data)

@@ -13,7 +13,7 @@ from cdva.descriptor import Block, Descriptor
 from cdva.errors import DescriptorError
 from cdva.files import DESCRIPTOR_SUFFIX
 from cdva.matching import PreparedVideo
-from cdva.web.report.exhibit import Footage, Frames
+from cdva.web.report.exhibit import Frames, FrameSource
 from cdva.web.report.moments import shown_time
 from cdva.web.report.pictures import Detail, View, source_frames
 from cdva.web.server.names import folded
@@ -80,8 +80,8 @@ class VideoList:
             segments = [file.segment(len(file.directory) // 3, Block.TRACK)] if file.directory else []
         video = PreparedVideo(Descriptor(file.header, tuple(segments), file.trailer))
         start, end = (segments[0].start_ms / 1000, segments[0].end_ms / 1000) if segments else (0, 0)
-        footage = Footage(video, partial(run, source_frames, place.path) if place.in_reach else None)
-        [frame] = footage.shown([View(shown_time(video, start, end))], _PICTURE)["frames"]
+        frames = FrameSource(video, partial(run, source_frames, place.path) if place.in_reach else None)
+        [frame] = frames.shown([View(shown_time(video, start, end))], _PICTURE)["frames"]
         with self._lock:
             self._pictures[key] = frame
         return frame

@@ -132,7 +132,7 @@ function matchBody(match, { names = SIDE_NAMES, extend }) {
     for (const node of body.querySelectorAll("[data-difference]")) {
       node.setAttribute("aria-pressed", Number(node.dataset.difference) === wanted.difference);
     }
-    body.dispatchEvent(new CustomEvent("moment", { detail: wanted }));
+    body.dispatchEvent(new CustomEvent("moment", { detail: { segment: wanted.segment, pictured } }));
   };
   const [relation, amount] = relationWords(match, names);
   const compare = () => showComparison(videos, [0, 1], Math.max(pictured, 0));

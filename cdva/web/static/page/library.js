@@ -110,6 +110,7 @@ function confirmRemoval(names) {
 
 function showSelection() {
   const { size } = listing.selected;
+  element("deselect").hidden = !size;
   Object.assign(element("remove"), { hidden: !size, textContent: `Remove ${number(size)}` });
 }
 
@@ -181,6 +182,10 @@ function setUpLibrary() {
     showLibrarySoon();
   });
   element("add").addEventListener("click", () => element("additions").click());
+  element("deselect").addEventListener("click", () => {
+    listing.selected.clear();
+    showLibrary();
+  });
   element("remove").addEventListener("click", () => confirmRemoval([...listing.selected]));
   onChoice(element("additions"), addFiles);
 }

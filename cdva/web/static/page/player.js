@@ -76,16 +76,17 @@ class Player {
   }
 
   // The body has just drawn that moment's still frames, in place of the videos.
-  choose({ segment, difference }) {
+  choose({ segment, pictured }) {
     this.pause();
     Object.assign(this, { segment: this.match.segments[segment], heads: [] });
     const side = Object.keys(this.addresses)[0];
+    const { frame_rate, frames } = this.match.evidence[side];
     const [start, end] = spanOf(this.segment, side);
-    this.frames = Math.max(Math.round((end - start) * (this.match.evidence[side].frame_rate || USUAL_FRAME_RATE)), 1);
-    const { query_start, query_end } = this.segment;
-    const from = this.match.differences[difference]?.start ?? query_start;
+    this.frames = Math.max(Math.round((end - start) * (frame_rate || USUAL_FRAME_RATE)), 1);
     this.slider.max = this.frames - 1;
-    this.slider.value = (this.frames * (from - query_start)) / (query_end - query_start || 1);
+    // Playing goes on from the frame on show where that is the point: a difference, or a photo's place.
+    const isThePoint = this.match.evidence.moments[pictured]?.difference !== undefined || SIDES.some((which) => isPhoto(this.match, which));
+    this.slider.value = isThePoint && frames[pictured] ? (this.frames * (frames[pictured].time - start)) / (end - start || 1) : 0;
   }
 
   async load() {
