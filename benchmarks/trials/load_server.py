@@ -1,10 +1,11 @@
 """Load `cdva serve` with many clients while descriptors are added, and compare it with the Python API.
 
-    python -m benchmarks.trials.load_server DB QUERIES --seconds 60 --clients 16
+    python -m benchmarks.trials.load_server DB QUERIES --seconds 60 --clients 16 --videos VIDEOS
 
 DB and QUERIES are folders of descriptors, and are only read. Part of DB is held back, and added at an even
-pace during each run. Exits with 1 on an error, on an answer that differs from `cdva-match`, or if the server
-reaches less than 80% of the API's throughput.
+pace during each run. In one more run, the VIDEOS are also uploaded, listed and removed, over and over. Exits
+with 1 on an error or a warning, on an answer that differs from `cdva-match`, or if the server reaches less
+than 80% of the API's throughput.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -30,16 +31,19 @@ from urllib.parse import quote, urlsplit
 from cdva import Library
 from cdva.codec import loads
 from cdva.files import atomic_write, usable_cores
+from cdva.video import find_media
 
 LEAST_SHARE = 0.8
 PROGRAMS = Path(sys.executable).parent
+PASSING = "passing/"  # Where the videos that come and go are put.
 
-Answer = dict[str, dict]  # Each match, less its two names, under its reference's name.
+Answer = dict[str, dict]  # Each match, less its names and paths, under its reference's name.
 
 
 class Subject(NamedTuple):
     search: Callable[[bytes], list[dict]]
     add: Callable[[str, bytes], None]
+    pass_through: Callable[[Path], None] | None = None
 
 
 class Search(NamedTuple):
@@ -57,6 +61,7 @@ class Run:
     searches: list[Search] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     added: int = 0
+    passed: int = 0
     seconds: float = 0.0
 
     @property
@@ -74,7 +79,10 @@ def store(path: Path, data: bytes) -> None:
 
 
 def as_answer(matches: list[dict]) -> Answer:
-    return {match["reference"]: match | {"query": None, "reference": None} for match in matches}
+    names = dict.fromkeys(("query", "reference", "query_video", "query_in_reach"))
+    return {
+        match["reference"]: match | names for match in matches if not match["reference"].startswith(PASSING)
+    }
 
 
 def command_answers(db: Path, queries: Path) -> dict[str, Answer]:
@@ -103,11 +111,21 @@ def api(db: Path) -> Iterator[Subject]:
 
 @contextmanager
 def server(db: Path) -> Iterator[Subject]:
-    command = [PROGRAMS / "cdva", "serve", db, "--host", "127.0.0.1", "--port", "0"]
+    command = [
+        PROGRAMS / "cdva",
+        "serve",
+        db,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        "0",
+        "--keep-uploads",
+        db.with_name("kept"),
+    ]
     environment = {name: value for name, value in os.environ.items() if name != "CDVA_TOKEN"}
     own = threading.local()
 
-    def ask(method: str, target: str, body: bytes) -> dict:
+    def ask(method: str, target: str, body: bytes | None = None) -> dict:
         if not hasattr(own, "connection"):
             own.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
         own.connection.request(method, target, body)
@@ -115,23 +133,38 @@ def server(db: Path) -> Iterator[Subject]:
         text = response.read()
         if response.status >= 300:
             raise OSError(f"{method} {target}: {response.status} {text.decode()}")
-        return json.loads(text)
+        answer = json.loads(text or "{}")
+        if answer.get("warnings"):
+            raise OSError(f"{method} {target}: {answer['warnings']}")
+        return answer
 
     def add(name: str, data: bytes) -> None:
         ask("PUT", f"/api/descriptors?name={quote(os.fsencode(name))}", data)
+
+    def pass_through(video: Path) -> None:
+        name = quote(os.fsencode(f"{PASSING}{video.name}.cdva"))
+        ask("PUT", f"/api/descriptors?name={name}", video.read_bytes())
+        ask("GET", f"/api/videos?search={PASSING}")
+        ask("GET", f"/api/picture?name={name}")
+        ask("DELETE", f"/api/descriptors?name={name}")
 
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
             assert process.stdout
             if not (port := urlsplit(process.stdout.readline().strip()).port):
                 sys.exit("the server did not start")
-            yield Subject(lambda data: ask("POST", "/api/match", data)["matches"], add)
+            yield Subject(lambda data: ask("POST", "/api/match", data)["matches"], add, pass_through)
         finally:
             process.terminate()
 
 
 def load(
-    subject: Subject, queries: dict[str, bytes], late: dict[str, bytes], clients: int, seconds: float
+    subject: Subject,
+    queries: dict[str, bytes],
+    late: dict[str, bytes],
+    clients: int,
+    seconds: float,
+    videos: Sequence[Path] = (),
 ) -> Run:
     """Ask each query once to warm up. Then let the clients take them in turn, while `late` is added."""
     with ThreadPoolExecutor(clients) as threads:
@@ -162,8 +195,19 @@ def load(
                 return
             run.added += 1
 
-    with ThreadPoolExecutor(clients + 1) as threads:
-        for task in [threads.submit(work) for work in [adder, *[client] * clients]]:
+    def passer() -> None:
+        for video in itertools.cycle(videos):
+            if not subject.pass_through or time.perf_counter() > started + seconds:
+                return
+            try:
+                subject.pass_through(video)
+            except Exception as error:
+                run.errors.append(f"{video.name}: {error!r}")
+                return
+            run.passed += 1
+
+    with ThreadPoolExecutor(clients + 2) as threads:
+        for task in [threads.submit(work) for work in [adder, passer, *[client] * clients]]:
             task.result()
     run.seconds = time.perf_counter() - started
     return run
@@ -183,7 +227,7 @@ def describe(label: str, run: Run) -> None:
     print(
         f"{label}: {len(run.searches)} searches in {run.seconds:.1f} s, {run.rate:.2f} a second; "
         f"median wait {statistics.median(waits):.3f} s, longest {max(waits):.3f} s; "
-        f"{run.added} descriptors added; {len(run.errors)} errors",
+        f"{run.added} descriptors added; {run.passed} videos added and removed; {len(run.errors)} errors",
         *run.errors[:5],
         sep="\n  ",
         flush=True,
@@ -199,6 +243,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=60, help="the length of each run")
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--hold-back", type=int, default=4, help="one descriptor in this many is added late")
+    parser.add_argument("--videos", type=Path, help="a folder of videos to add and remove")
     options = parser.parse_args()
     everything, queries = descriptors_in(options.db), descriptors_in(options.queries)
     if not everything or not queries:
@@ -224,21 +269,24 @@ def main() -> int:
             if run.errors:
                 return 1
             api_rates.append(run.rate)
-        with server(fill(late)) as subject:
-            run = load(subject, queries, late, options.clients, options.seconds)
-    describe(f"server, {options.clients} clients", run)
+        runs = []
+        for videos in [[], find_media(options.videos)] if options.videos else [[]]:
+            with server(fill(late)) as subject:
+                runs.append(load(subject, queries, late, options.clients, options.seconds, videos))
+            describe(f"server, {options.clients} clients", runs[-1])
+    searches = [search for run in runs for search in run.searches]
     differing = [
-        search for search in run.searches if not agrees(search, wanted.get(search.query, {}), list(late))
+        search for search in searches if not agrees(search, wanted.get(search.query, {}), list(late))
     ]
-    share = run.rate / max(api_rates)
+    share = runs[0].rate / max(api_rates)
     print(
-        f"{len(differing)} of {len(run.searches)} answers differ from cdva-match "
-        f"({sum(bool(search.matches) for search in run.searches)} hold a match)",
+        f"{len(differing)} of {len(searches)} answers differ from cdva-match "
+        f"({sum(bool(search.matches) for search in searches)} hold a match)",
         *sorted({search.query for search in differing})[:5],
         sep="\n  ",
     )
     print(f"the server reaches {share:.0%} of the API's throughput")
-    return int(bool(run.errors or differing) or share < LEAST_SHARE)
+    return int(any(run.errors for run in runs) or bool(differing) or share < LEAST_SHARE)
 
 
 if __name__ == "__main__":
