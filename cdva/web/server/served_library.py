@@ -40,7 +40,8 @@ class ServedLibrary:
         return [f"changes to the library are not taken in: {self.without_folder(error)}"] if error else []
 
     def faults(self) -> list[str]:
-        return [self.without_folder(fault) for fault in self.library.faults]
+        # A search may have tripped over a descriptor that was being removed, which is no fault.
+        return [self.without_folder(fault) for fault in self.library.faults if os.path.lexists(fault.path)]
 
     def without_folder(self, message: str) -> str:
         for folder in (self.folder, self.library.path):
