@@ -90,7 +90,7 @@ def named(route, name):
 
 def member(name, state="verified", **facts):
     """A file of a group, out of the report's reach unless `facts` name a real video."""
-    known = {"video": f"/videos/{name}", "in_reach": True, "size": 2**20, "duration": 8.0}
+    known = {"video": f"/videos/{name}", "in_reach": True, "size": 1_000_000, "duration": 8.0}
     return Member(name, state=state, **known | {"width": 320, "height": 180} | facts)
 
 

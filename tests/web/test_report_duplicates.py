@@ -39,7 +39,7 @@ def saved_plan(page):
 
 
 def test_a_group_is_a_table_to_decide_by_and_the_choices_are_saved_as_a_plan(show, page):
-    best = member("a", "best", size=3 * 2**20, frame_rate=30000 / 1001, codec="h264", sound_tracks=2)
+    best = member("a", "best", size=3_000_000, frame_rate=30000 / 1001, codec="h264", sound_tracks=2)
     lost = member("lost", "out-of-reach", in_reach=False)
     groups = [
         group_of(best, member("b"), member("c", "unverified"), lost),
@@ -47,18 +47,18 @@ def test_a_group_is_a_table_to_decide_by_and_the_choices_are_saved_as_a_plan(sho
     ]
     show(duplicates=found(groups, [pair("d", "a")]))
     expect(page.locator(".members tbody tr").first.locator("td")).to_contain_text(
-        ["/videos/a", "3 MiB", "0:08.0", "320\u00d7180h264", "29.97 fps", "2 tracks", "best"]
+        ["/videos/a", "3 MB", "0:08.0", "320\u00d7180h264", "29.97 fps", "2 tracks", "best"]
     )
     expect(page.locator(".members .state")).to_have_text(["best", "verified", "unverified", "out of reach"])
     expect(page.locator(".group .notice").first).to_contain_text("1 file is out of reach")
     expect(page.get_by_label("Keep /videos/lost")).to_be_disabled()
     expect(page.get_by_label("Move /videos/lost")).to_be_disabled()
-    expect(page.locator(".plan strong")).to_have_text("2 files to move, freeing 2 MiB")
+    expect(page.locator(".plan strong")).to_have_text("2 files to move, freeing 2 MB")
     assert saved_plan(page) == {"a": (["b"], []), "d": (["e"], [])}
 
     page.get_by_label("Keep /videos/b").check()
     page.get_by_label("Move /videos/c").check()
-    expect(page.locator(".group > summary").first).to_contain_text("/videos/bunverifiedfrees 4 MiB")
+    expect(page.locator(".group > summary").first).to_contain_text("/videos/bunverifiedfrees 4 MB")
     assert saved_plan(page) == {"b": (["a"], ["c"]), "d": (["e"], [])}
 
     page.get_by_label("Move the first with its copies").check()
@@ -141,7 +141,7 @@ def test_a_thousand_groups_are_paged_and_names_stay_text_on_a_phone(show, page, 
     groups = [group_of(member(f"{number}", "best"), member(f"copy {number}")) for number in range(999)]
     page.set_viewport_size({"width": 375, "height": 600})
     show([], [group_of(member("w" * 200, "best"), *map(member, AWKWARD_NAMES)), *groups])
-    expect(page.locator("#totals")).to_have_text("1,000 groups of duplicates · 1,004 MiB in lesser copies")
+    expect(page.locator("#totals")).to_have_text("1,000 groups of duplicates · 1 GB in lesser copies")
     assert page.locator(".members .name").all_text_contents()[1:] == [
         f"/videos/{name}" for name in SHOWN_NAMES
     ]

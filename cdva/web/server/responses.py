@@ -100,7 +100,8 @@ def explain_errors(app: FastAPI, without_folder: Callable[[str], str]) -> None:
                 answer = _error(
                     error.status_code, f"{error.detail.lower()}; /openapi.json lists what there is"
                 )
-                answer.headers.update(error.headers or {})
+                if methods := app.openapi()["paths"].get(request.scope["path"]):
+                    answer.headers["allow"] = ", ".join(methods).upper()
                 return answer
         return _error(HTTPStatus.BAD_REQUEST, "the upload broke off")
 

@@ -51,7 +51,8 @@ function emptyState(title, ...lines) {
 function fileName(path) {
   const text = printable(path);
   const cut = text.lastIndexOf("/") + 1;
-  return html("bdi", { class: "name" }, cut > 0 && html("span", { class: "quiet" }, text.slice(0, cut)), text.slice(cut));
+  const folder = cut > 0 && html("span", { class: "quiet" }, text.slice(0, cut), html("wbr"));
+  return html("bdi", { class: "name" }, folder, text.slice(cut));
 }
 
 function table(kind, titles, rows) {

@@ -158,7 +158,7 @@ function duplicatesView(found, options = {}) {
     },
     {
       title: "Versions",
-      hint: "The same footage with some other difference, so each file has something that the other lacks.",
+      hint: "The same footage with some other difference. Look at that before you move either.",
       items: found.versions,
       paths: matchPaths,
       labels: matchLabels,

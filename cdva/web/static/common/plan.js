@@ -106,6 +106,7 @@ function planBar(plan) {
   const command = html("code", {}, `cdva dedup DB --quarantine FOLDER --plan ${PLAN_FILE}`);
   const next = html("p", { class: "quiet" }, "Nothing moves until you run ", command);
   const save = button("Save plan", () => plan.save(), { class: "primary" });
+  save.addEventListener("click", () => bar.classList.add("saved"));
   const bar = html("div", { class: "plan" }, html("div", {}, total, next), save);
   plan.follow(bar, () => {
     const files = plan.decisions().flatMap(({ copies, versions }) => [...copies, ...versions]);

@@ -45,9 +45,10 @@ function percent(share) {
   return share > 0 && share < 0.005 ? "under 1%" : `${Math.round(100 * share)}%`;
 }
 
+// In powers of a thousand, as the commands print sizes.
 function byteSize(bytes) {
-  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 4);
-  return `${number(bytes / 1024 ** power, power > 1 ? 1 : 0)} ${["bytes", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), 4);
+  return `${number(bytes / 1000 ** power, 1)} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;
 }
 
 function clock(seconds, digits = 1) {

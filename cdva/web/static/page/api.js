@@ -66,12 +66,16 @@ async function signIn() {
   session.signingIn = null;
 }
 
+function mebibytes(bytes) {
+  return `${number(bytes / 2 ** 20, 1)} MiB`;
+}
+
 // Sends a file, and calls `progress` with the stage ("sending" or "working") and the share of it that is done.
 async function upload(method, route, file, query, signal, progress) {
   // This also gets the token first, where a refusal would cost the whole upload.
   const { upload_bytes: limit } = (await ask("GET", "health", { signal })).limits;
   if (file.size > limit) {
-    throw new ApiError(`It is over the limit of ${byteSize(limit)}. Make its descriptor with cdva-encode, and send that.`, 413);
+    throw new ApiError(`It is over the limit of ${mebibytes(limit)}. Make its descriptor with cdva-encode, and send that.`, 413);
   }
   const job = Math.random().toString(36).slice(2);
   let isSent = false;

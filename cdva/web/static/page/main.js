@@ -23,7 +23,7 @@ async function showHealth() {
     const { descriptors, limits, browsable, read_only, warnings } = (session.health = await ask("GET", "health"));
     fill(element("trouble"), warnings.map((warning) => notice(warning)));
     fill(element("size"), counted(descriptors, "video"));
-    fill(element("limit"), `Up to ${byteSize(limits.upload_bytes)} each. The server does not keep them.`);
+    fill(element("limit"), `Up to ${mebibytes(limits.upload_bytes)} each. The server does not keep them.`);
     element("tabs").hidden = !browsable;
     element("add").hidden = read_only;
     if (isFirst && browsable && !descriptors && !location.hash && !searches.all.length) location.replace("#library");
