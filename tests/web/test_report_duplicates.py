@@ -14,7 +14,7 @@ from support.web_fixtures import AWKWARD_NAMES, SHOWN_NAMES, group_of, member, o
 from cdva.library.dedup.results import CommonFootage, Duplicates
 from cdva.matching import Match, SharedSegment
 from cdva.matching.results import Difference
-from cdva.web.report import document
+from cdva.web.report import document, write_report
 
 pytest_plugins = ["support.web_fixtures"]
 
@@ -45,7 +45,7 @@ def test_a_group_is_a_table_to_decide_by_and_the_choices_are_saved_as_a_plan(sho
         group_of(best, member("b"), member("c", "unverified"), lost),
         group_of(member("d", "best"), member("e")),
     ]
-    show(duplicates=found(groups, [pair("d", "a")]))
+    path = show(duplicates=found(groups, [pair("d", "a")]))
     expect(page.locator(".members tbody tr").first.locator("td")).to_contain_text(
         ["/videos/a", "3 MB", "0:08.0", "320\u00d7180h264", "29.97 fps", "2 tracks", "best"]
     )
@@ -65,6 +65,10 @@ def test_a_group_is_a_table_to_decide_by_and_the_choices_are_saved_as_a_plan(sho
     expect(page.get_by_label("Move the second")).to_be_disabled()
     page.reload()
     assert saved_plan(page) == {"b": (["a"], ["d", "e", "c"])}
+
+    write_report(path, duplicates=found(groups))
+    page.reload()
+    assert saved_plan(page) == {"b": (["a"], ["c"]), "d": (["e"], [])}
 
 
 def test_keeping_an_unverified_copy_ticks_nothing_unasked(show, page):

@@ -31,6 +31,12 @@ def client(media):
         yield client
 
 
+def of_another_model(path):
+    descriptor = read(path)
+    header = replace(descriptor.header, model=replace(descriptor.header.model, backbone="another"))
+    return dumps(replace(descriptor, header=header))
+
+
 def references(client, query):
     return [match["reference"] for match in client.post("/api/match", content=query).json()["matches"]]
 
@@ -78,9 +84,7 @@ def test_health_and_openapi_describe_the_server(client):
 
 def test_bad_requests_get_one_line(client, media):
     sound = (media / "clip.mp4.cdva").read_bytes()
-    descriptor = read(media / "clip.mp4.cdva")
-    header = replace(descriptor.header, model=replace(descriptor.header.model, backbone="another"))
-    foreign = dumps(replace(descriptor, header=header))
+    foreign = of_another_model(media / "clip.mp4.cdva")
     for answer, status, words in (
         (client.post("/api/match"), 422, "upload: the file is empty"),
         (client.post("/api/match?name=a%0A.txt", content=b"words"), 422, "not a video or an image"),
@@ -125,12 +129,11 @@ def test_descriptors_are_added_listed_and_removed_but_never_replaced_unasked(db,
 
 
 def test_an_empty_library_takes_its_first_descriptor_and_then_only_that_model(tmp_path, media):
-    clip, descriptor = (media / "clip.mp4.cdva").read_bytes(), read(media / "clip.mp4.cdva")
-    header = replace(descriptor.header, model=replace(descriptor.header.model, backbone="another"))
+    clip = (media / "clip.mp4.cdva").read_bytes()
     with serving(tmp_path) as client:
         assert references(client, clip) == []
         assert client.put(named(DESCRIPTORS, "a.cdva"), content=clip).status_code == 201
-        refused = client.put(named(DESCRIPTORS, "b.cdva"), content=dumps(replace(descriptor, header=header)))
+        refused = client.put(named(DESCRIPTORS, "b.cdva"), content=of_another_model(media / "clip.mp4.cdva"))
         assert "different models" in refused.json()["error"]
         assert references(client, clip) == ["a.cdva"]
 
@@ -153,6 +156,13 @@ def test_what_other_programs_add_is_found(db, media, monkeypatch):
         os.replace(shutil.copy(media / "clip.mp4.cdva", db.parent), db / "late.cdva")
         eventually(lambda: "late.cdva" in client.get(DESCRIPTORS).json()["names"])
         assert "late.cdva" in references(client, (db / "late.cdva").read_bytes())
+
+        (db / "foreign.cdva").write_bytes(of_another_model(db / "late.cdva"))
+        eventually(lambda: client.get("/api/health").json()["status"] == "degraded")
+        answer = client.post("/api/match", content=(db / "late.cdva").read_bytes()).json()
+        assert answer["matches"] and answer["warnings"][0].startswith(
+            "changes to the library are not taken in"
+        )
 
 
 def test_matches_can_be_held_to_a_score_and_a_length_or_filled_up_with_near_videos(client, media):

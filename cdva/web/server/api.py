@@ -12,6 +12,7 @@ from urllib.parse import quote
 from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse
 
+from cdva.library.search.selection import Selection
 from cdva.web import assets
 from cdva.web.server import schemas
 from cdva.web.server.access import Access
@@ -77,6 +78,7 @@ def _add_search_routes(app: FastAPI, service: Service, intake: Intake) -> None:
         min_seconds: Annotated[
             float, Query(ge=0, allow_inf_nan=False, description="Leave out what shares less of the query.")
         ] = 0.0,
+        programme: Annotated[int | None, Query(ge=0, description="Which of a transport stream's.")] = None,
         near: Annotated[
             int, Query(ge=0, le=100, description="Fill a shorter list to this length with the nearest.")
         ] = 0,
@@ -84,7 +86,7 @@ def _add_search_routes(app: FastAPI, service: Service, intake: Intake) -> None:
         job: JobName = "",
     ) -> Response:
         """Find a descriptor, a video or an image in the library. The best match comes first."""
-        options = SearchOptions(top, nearest, min_score, min_seconds, near, evidence)
+        options = SearchOptions(Selection(top, nearest, min_score, min_seconds), programme, near, evidence)
         return AsciiJson(
             await intake.run(request, lambda job, data: service.match(job, Upload(name, data), options), job)
         )

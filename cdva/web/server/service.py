@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
@@ -17,6 +17,7 @@ from cdva.files import DESCRIPTOR_SUFFIX
 from cdva.library import Library
 from cdva.library.dedup.results import Group
 from cdva.library.search.queries import warnings_for
+from cdva.library.search.selection import Selection
 from cdva.library.workers import Workers, open_executor
 from cdva.matching import Match, PreparedVideo
 from cdva.web.outcomes import QueryOutcome
@@ -38,12 +39,10 @@ _DETAIL = Detail(moments=6)
 
 @dataclass(frozen=True)
 class SearchOptions:
-    """As for `Library.search`. `near` fills a shorter list to that length with videos that are no match."""
+    """`near` fills a shorter list to that length with the nearest videos."""
 
-    top: int | None = None
-    nearest: bool = False
-    min_score: float = 0.0
-    min_seconds: float = 0.0
+    selection: Selection = field(default_factory=Selection)
+    programme: int | None = None
     near: int = 0
     evidence: bool = False
 
@@ -64,25 +63,22 @@ class Service:
         self.dedup = DedupRuns(served, dedup_worker, limits.workers, self.stopping)
         self._decoders, self._previewer = decoders, previewer
         # Apart, so that neither an addition nor a wait for frames stands in the queue of searches.
-        self._searches, self._exhibits = (
-            ThreadPoolExecutor(limits.workers),
-            ThreadPoolExecutor(limits.workers),
-        )
+        self._searches = ThreadPoolExecutor(limits.workers)
+        self._exhibits = ThreadPoolExecutor(limits.workers)
         self._additions = ThreadPoolExecutor(1)
 
     def match(self, job: Job, upload: Upload, options: SearchOptions) -> dict:
         """Return what `cdva-match --json` would print, with references named within the library."""
         served = self.served
         served.require_present()
-        encoded = (
-            None
-            if upload.is_descriptor
-            else self._decoder(job, upload.name)(upload.encode, served.settings())
-        )
+        encoded = None
+        if not upload.is_descriptor:
+            settings = replace(served.settings(), programme=options.programme)
+            encoded = self._decoder(job, upload.name)(upload.encode, settings)
         query, found = job.run(self._searches, self._search, upload, encoded, options)
         served.require_present()
         matches = [replace(match, reference=served.name_of(match.reference)) for match in found]
-        warnings = [*warnings_for(query.descriptor, upload.name), *served.warnings()]
+        warnings = [*warnings_for(query.descriptor, upload.name, options.programme), *served.warnings()]
         if faults := served.faults():
             warnings.append(
                 f"{len(faults):,} file(s) of the library were not searched in full, such as {faults[0]}"
@@ -155,12 +151,12 @@ class Service:
         query = PreparedVideo(
             encoded or upload.read_descriptor(self.limits.descriptor_memory_bytes), upload.name
         )
-        search = partial(
-            self.served.library.search, query, min_score=options.min_score, min_seconds=options.min_seconds
-        )
-        matches = search(top=options.top, nearest=options.nearest)
-        if (room := options.near - len(matches)) > 0 and not options.nearest:
-            matches += [other for other in search(top=options.near, nearest=True) if not other.match][:room]
+        search = partial(self.served.library.search, query, **asdict(options.selection))
+        matches, length = search(), min(options.near, options.selection.top or options.near)
+        if len(matches) < length:
+            listed = {match.reference for match in matches}
+            others = [other for other in search(top=length, nearest=True) if other.reference not in listed]
+            matches += others[: length - len(matches)]
         return query, matches
 
     def _illustrator(self, job: Job) -> Illustrator:

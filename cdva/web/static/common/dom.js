@@ -44,7 +44,12 @@ function notice(text, tone = "warning", ...actions) {
 }
 
 function emptyState(title, ...lines) {
-  return html("div", { class: "empty" }, html("strong", {}, title), lines.map((line) => line && html("p", {}, line)));
+  return html(
+    "div",
+    { class: "empty" },
+    html("strong", {}, title),
+    lines.map((line) => line && html("p", {}, line)),
+  );
 }
 
 // A path, with its folder set back so that the file's own name stands out.
@@ -56,7 +61,11 @@ function fileName(path) {
 }
 
 function table(kind, titles, rows) {
-  const head = html("tr", {}, titles.map((title) => html("th", { scope: "col" }, title)));
+  const head = html(
+    "tr",
+    {},
+    titles.map((title) => html("th", { scope: "col" }, title)),
+  );
   return html("div", { class: `table ${kind}` }, html("table", {}, html("thead", {}, head), html("tbody", {}, rows)));
 }
 

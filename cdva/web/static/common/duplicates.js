@@ -19,7 +19,8 @@ function memberFacts(file) {
     file.hdr && "HDR",
     file.detail && file.detail < 0.7 * file.height && `detail of ${file.detail} lines`,
   );
-  const sound = file.sound_tracks == null ? "sound unknown" : file.sound_tracks ? counted(file.sound_tracks, "track") : "no sound";
+  const sound =
+    file.sound_tracks == null ? "sound unknown" : file.sound_tracks ? counted(file.sound_tracks, "track") : "no sound";
   return [
     [byteSize(file.size)],
     [lengthOf(file.duration)],
@@ -33,7 +34,11 @@ function memberRow(group, file, plan, compare, isFound) {
   const [state, tone, meaning] = MEMBER_STATES[file.state];
   const path = printable(memberPath(file));
   const keep = html("input", { type: "radio", "aria-label": `Keep ${path}`, change: () => plan.keep(group, file) });
-  const move = html("input", { type: "checkbox", "aria-label": `Move ${path}`, change: () => plan.tick(file, move.checked) });
+  const move = html("input", {
+    type: "checkbox",
+    "aria-label": `Move ${path}`,
+    change: () => plan.tick(file, move.checked),
+  });
   const picture = thumbnail(group.evidence?.[group.files.indexOf(file)], path);
   const row = html(
     "tr",
@@ -43,9 +48,16 @@ function memberRow(group, file, plan, compare, isFound) {
     html(
       "td",
       { class: "video" },
-      html("div", {}, compare ? button(picture, compare, { class: "plain", title: "Compare zoomed" }) : picture, fileName(memberPath(file))),
+      html(
+        "div",
+        {},
+        compare ? button(picture, compare, { class: "plain", title: "Compare zoomed" }) : picture,
+        fileName(memberPath(file)),
+      ),
     ),
-    memberFacts(file).map(([fact, more]) => html("td", { class: "fact" }, fact, more && html("small", {}, printable(more)))),
+    memberFacts(file).map(([fact, more]) =>
+      html("td", { class: "fact" }, fact, more && html("small", {}, printable(more))),
+    ),
     html(
       "td",
       { class: "state", title: meaning },
@@ -69,10 +81,17 @@ function groupBody(group, plan, fits) {
     showComparison(videos, [kept, index === kept ? Number(kept === 0) : index]);
   };
   const rows = group.files.map((file, index) =>
-    memberRow(group, file, plan, canCompare(videos) && index < videos.length && (() => compare(index)), fits.isSet && fits([memberPath(file)])),
+    memberRow(
+      group,
+      file,
+      plan,
+      canCompare(videos) && index < videos.length && (() => compare(index)),
+      fits.isSet && fits([memberPath(file)]),
+    ),
   );
   const away = group.files.filter((file) => !file.in_reach).length;
-  const remedy = "Connect the disk or name the folder with --sources. If a file is gone for good, cdva prune forgets it.";
+  const remedy =
+    "Connect the disk or name the folder with --sources. If a file is gone for good, cdva prune forgets it.";
   return html(
     "div",
     { class: "body" },
@@ -82,8 +101,10 @@ function groupBody(group, plan, fits) {
       html("p", { class: "verdict" }, `The best copy is ${printable(group.reason)}.`),
       canCompare(videos) && button("Compare zoomed", () => compare(1)),
     ),
-    away > 0 && notice(`${counted(away, "file is", "files are")} out of reach, and cannot be checked or moved. ${remedy}`),
-    videos.some((video) => video.unreadable) && notice("A file of this group no longer decodes, so a tiny grey picture stands in."),
+    away > 0 &&
+      notice(`${counted(away, "file is", "files are")} out of reach, and cannot be checked or moved. ${remedy}`),
+    videos.some((video) => video.unreadable) &&
+      notice("A file of this group no longer decodes, so a tiny grey picture stands in."),
     table("members", ["Keep", "Move", "Video", "Size", "Length", "Picture", "Rate", "Sound", "State"], rows),
   );
 }
@@ -91,13 +112,22 @@ function groupBody(group, plan, fits) {
 function groupCard(group, plan, { open, illustrate }, fits) {
   const freed = html("span", { class: "finding" });
   const title = html("span", { class: "title" });
-  const summary = [badge(counted(group.files.length, "file"), "info"), title, !group.verified && badge("unverified", "warning"), freed];
+  const summary = [
+    badge(counted(group.files.length, "file"), "info"),
+    title,
+    !group.verified && badge("unverified", "warning"),
+    freed,
+  ];
   const node = card("group", summary, () => illustrated(group, illustrate, () => groupBody(group, plan, fits)), open);
   // A group that the filter found by a lesser copy says so, open or not.
   const found = fits.isSet && group.files.find((file) => fits([memberPath(file)]));
   plan.follow(node, () => {
     const [keeper, moved] = [plan.keeper(group), plan.moved(group)];
-    fill(title, fileName(memberPath(keeper)), found && found !== keeper && [html("span", { class: "quiet" }, " with "), fileName(memberPath(found))]);
+    fill(
+      title,
+      fileName(memberPath(keeper)),
+      found && found !== keeper && [html("span", { class: "quiet" }, " with "), fileName(memberPath(found))],
+    );
     freed.textContent = moved.length ? `frees ${totalSize(moved)}` : "";
   });
   return node;
@@ -126,7 +156,12 @@ function commonCard(common, options) {
     html("span", { class: "finding" }, `${number(common.end - common.start, 1)} s`),
   ];
   const holder = (match, index) => matchCard(match, { ...options, only: "query", open: index === 0 });
-  return card("common", summary, () => html("div", { class: "findings" }, pagedList(common.matches, holder)), options.open);
+  return card(
+    "common",
+    summary,
+    () => html("div", { class: "findings" }, pagedList(common.matches, holder)),
+    options.open,
+  );
 }
 
 function duplicatesTotals({ groups, versions, common, overlaps, bytes_freed }) {
@@ -141,7 +176,7 @@ function duplicatesTotals({ groups, versions, common, overlaps, bytes_freed }) {
 
 // `options` may hold `illustrate`, which fetches an item's pictures, and `extend`, which adds to a match.
 function duplicatesView(found, options = {}) {
-  const plan = new Plan(found.groups);
+  const plan = new Plan(found);
   const pairs = { ...options, names: PAIR_NAMES };
   const extend = (body, match) => {
     options.extend?.(body, match);
@@ -193,7 +228,11 @@ function duplicatesView(found, options = {}) {
     "div",
     {},
     faultsCard(found.faults),
-    isEmpty ? emptyState(found.faults.length ? "No duplicates among the videos that could be read." : "No duplicates were found.") : filteredSections(sections),
+    isEmpty
+      ? emptyState(
+          found.faults.length ? "No duplicates among the videos that could be read." : "No duplicates were found.",
+        )
+      : filteredSections(sections),
     found.groups.length + found.versions.length > 0 && planBar(plan),
   );
 }

@@ -1,12 +1,19 @@
 // Frames of videos, alone and side by side, and the view that compares two of them zoomed.
 
+const SOURCE_REMEDY = "To see frames, connect its disk, or name the folder that holds it with --sources.";
+
 // The shape of a video's box. An extreme one gets bars.
 function shapeOf({ width, height }) {
   return width ? Math.min(Math.max(width / height, 0.4), 2.6) : 16 / 9;
 }
 
 function boxCorners([left, top, right, bottom]) {
-  return [[left, top], [right, top], [right, bottom], [left, bottom]];
+  return [
+    [left, top],
+    [right, top],
+    [right, bottom],
+    [left, bottom],
+  ];
 }
 
 // A drawing as large as a video's frame, with a region outlined over the frame's picture, if it has one.
@@ -55,11 +62,12 @@ function framePair(videos) {
 }
 
 // Says why a video has no frames of its own, and what to do about that.
-function sourceNotice(video, name) {
+function sourceNotice(video, name, remedy = SOURCE_REMEDY) {
   if (video.pictures_from === "source") return null;
-  const standIn = video.pictures_from ? "A tiny grey picture from its descriptor stands in." : "It has no picture here.";
+  const standIn = video.pictures_from
+    ? "A tiny grey picture from its descriptor stands in."
+    : "It has no picture here.";
   if (video.unreadable) return notice(`The ${name}'s file no longer decodes. ${standIn} Restore it from a backup.`);
-  const remedy = "To see frames, connect its disk, or name the folder that holds it with --sources.";
   return notice(`The ${name}'s file is out of reach. ${standIn} ${video.pictures_from ? remedy : ""}`.trim());
 }
 
@@ -93,14 +101,20 @@ function showComparison(videos, chosen, moment = 0) {
       ? html("img", { src: frame.closeup.picture, alt: "Close-up", draggable: "false" })
       : html("p", {}, "No close-up without the video's file");
     const whole = outlined(video, frame.closeup && boxCorners(frame.closeup.box), "The whole frame", frame);
-    const name = videos.length > 2
-      ? html("select", { change, "aria-label": slot ? "Second file" : "First file" }, options)
-      : fileName(video.path);
+    const name =
+      videos.length > 2
+        ? html("select", { change, "aria-label": slot ? "Second file" : "First file" }, options)
+        : fileName(video.path);
     return html(
       "figure",
       {},
       html("div", { class: "screen closeup", pointermove: drag }, closeup),
-      html("figcaption", {}, html("span", { class: "screen thumbnail" }, whole), html("div", {}, name, html("p", {}, videoFacts(video)))),
+      html(
+        "figcaption",
+        {},
+        html("span", { class: "screen thumbnail" }, whole),
+        html("div", {}, name, html("p", {}, videoFacts(video))),
+      ),
     );
   };
   const frames = videos[chosen[0]].frames;
@@ -111,7 +125,12 @@ function showComparison(videos, chosen, moment = 0) {
     fill(panes, pane(0), pane(1));
   };
   const input = ({ target }) => move({ zoom: Number(target.value) });
-  const zoom = html("label", { class: "zoom" }, "Zoom", html("input", { type: "range", min: 1, max: 4, step: 0.25, value: 1, input }));
+  const zoom = html(
+    "label",
+    { class: "zoom" },
+    "Zoom",
+    html("input", { type: "range", min: 1, max: 4, step: 0.25, value: 1, input }),
+  );
   move({});
   show(moment);
   showDialog(

@@ -1,6 +1,8 @@
 // How one match is drawn, in the report and on the server's page.
 
 const LEAST_TIMELINE_SHARE = 0.3;
+// The others show in the joins themselves, or hold for whole segments.
+const MARKED_DIFFERENCES = ["overlay", "sound"];
 
 function timelines(match, names, choose) {
   const lengths = SIDES.map(
@@ -28,7 +30,9 @@ function timelines(match, names, choose) {
       bar(1, lower, "shared"),
     );
   });
-  const marks = match.differences.map(({ start, end }) => end > 0 && bar(0, place([start, end], 0), "differs"));
+  const marks = match.differences
+    .filter(({ kind, end }) => end > 0 && MARKED_DIFFERENCES.includes(kind))
+    .map(({ start, end }) => bar(0, place([start, end], 0), "differs"));
   const label = (side) =>
     html(
       "div",
@@ -66,7 +70,11 @@ function matrixFigure(match, names) {
   );
   const axis = (side) => {
     const [start, end] = matrix[`${side}_span`].map((time) => (isPhoto(match, side) ? "" : clock(time)));
-    return html("div", { class: `axis ${side}` }, [start, names[side], end].map((text) => html("span", {}, text)));
+    return html(
+      "div",
+      { class: `axis ${side}` },
+      [start, names[side], end].map((text) => html("span", {}, text)),
+    );
   };
   return html(
     "figure",
@@ -97,25 +105,30 @@ function segmentTable(match, names, choose) {
 function exactPlace({ frames }, side) {
   if (!frames) return null;
   const [first, last, from, to] = ["first", "last", "in", "out"].map((end) => frames[`${side}_${end}`]);
-  return html("small", {}, dotted(first === last ? `frame ${first}` : `frames ${first}–${last}`, from && `${from} – ${to}`));
+  return html(
+    "small",
+    {},
+    dotted(first === last ? `frame ${first}` : `frames ${first}–${last}`, from && `${from} – ${to}`),
+  );
 }
 
-function differenceList(match, choose) {
+function differenceList(match, names, choose) {
   const items = match.differences.map((difference, index) => {
     const moment = match.evidence?.moments.find((moment) => moment.difference === index);
-    const words = differenceWords(difference);
+    const words = differenceWords(difference, match, names);
     return moment ? button(words, () => choose(moment), { "data-difference": index }) : html("span", {}, words);
   });
   return html("div", { class: "choices differences" }, html("b", {}, "Differences"), items);
 }
 
-function evidenceNotices({ evidence }, names) {
+function evidenceNotices({ evidence }, names, remedies) {
   if (!evidence) return notice("Pictures are left out, as there are too many results before this one.");
-  return SIDES.map((side) => sourceNotice(evidence[side], names[side]));
+  return SIDES.map((side) => sourceNotice(evidence[side], names[side], remedies[side]));
 }
 
-// The body sends "moment" with each segment or difference that is chosen. `extend` may add to it.
-function matchBody(match, { names = SIDE_NAMES, extend }) {
+// The body sends "moment" with each segment or difference that is chosen. `extend` may add to it, and `remedies`
+// say for a side what would bring its frames.
+function matchBody(match, { names = SIDE_NAMES, remedies = {}, extend }) {
   const { evidence } = match;
   const videos = evidence ? SIDES.map((side) => ({ ...evidence[side], path: pathOf(match, side) })) : [];
   const frames = evidence && framePair(videos);
@@ -124,7 +137,10 @@ function matchBody(match, { names = SIDE_NAMES, extend }) {
     const isWanted = ({ segment, difference }) => segment === wanted.segment && difference === wanted.difference;
     if (evidence) {
       pictured = evidence.moments.findIndex(isWanted);
-      fill(frames, SIDES.map((side) => frameFigure(evidence[side], evidence[side].frames[pictured], names[side])));
+      fill(
+        frames,
+        SIDES.map((side) => frameFigure(evidence[side], evidence[side].frames[pictured], names[side])),
+      );
     }
     for (const node of body.querySelectorAll("[data-segment]")) {
       node.classList.toggle("chosen", Number(node.dataset.segment) === wanted.segment);
@@ -147,9 +163,9 @@ function matchBody(match, { names = SIDE_NAMES, extend }) {
     "div",
     { class: "body" },
     html("p", { class: "verdict" }, html("strong", {}, relation), amount),
-    match.differences.length > 0 && differenceList(match, choose),
+    match.differences.length > 0 && differenceList(match, names, choose),
     timelines(match, names, choose),
-    evidenceNotices(match, names),
+    evidenceNotices(match, names, remedies),
     match.inexact_reason && notice(`The times are not exact to the frame: ${match.inexact_reason}.`),
     evidence && html("div", { class: "views" }, stage, hasMatrix && matrixFigure(match, names)),
     match.segments.length > 0 && segmentTable(match, names, choose),

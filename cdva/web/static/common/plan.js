@@ -4,12 +4,17 @@ const PLAN_FILE = "plan.json";
 
 // Choices go by the videos' paths, so that they still hold after the duplicates are looked for again.
 class Plan extends EventTarget {
-  constructor(groups) {
+  constructor({ groups, versions }) {
     super();
     this.groups = groups;
     this.groupOf = new Map(groups.flatMap((group) => group.files.map((file) => [file.video, group])));
     // `ticks` holds the files ticked or unticked by hand, and `versions` what is kept in each one's place.
     this.choices = remembered.plan ?? { keepers: new Set(), ticks: new Map(), versions: new Map() };
+    // A choice between two videos that are no longer listed could be neither seen nor taken back.
+    for (const [video, { kept }] of this.choices.versions) {
+      const isListed = versions.some((match) => [video, kept].every((path) => matchPaths(match).includes(path)));
+      if (!isListed) this.choices.versions.delete(video);
+    }
   }
 
   change(edit) {
@@ -31,7 +36,7 @@ class Plan extends EventTarget {
 
   keep(group, keeper) {
     this.change(({ keepers, ticks }) => {
-      for (const { video } of group.files) keepers.delete(video), ticks.delete(video);
+      for (const { video } of group.files) (keepers.delete(video), ticks.delete(video));
       keepers.add(keeper.video);
     });
   }
@@ -77,7 +82,11 @@ class Plan extends EventTarget {
     for (const [video, { kept, size }] of this.choices.versions) {
       const [group, rival] = [this.groupOf.get(video), this.groupOf.get(kept)];
       gone.add(group);
-      add(rival ? this.keeper(rival).video : kept, "versions", group ? [this.keeper(group), ...this.moved(group)] : [{ video, size }]);
+      add(
+        rival ? this.keeper(rival).video : kept,
+        "versions",
+        group ? [this.keeper(group), ...this.moved(group)] : [{ video, size }],
+      );
     }
     for (const group of this.groups.filter((group) => !gone.has(group))) {
       const keeper = this.keeper(group);
@@ -91,7 +100,11 @@ class Plan extends EventTarget {
 
   save() {
     const paths = (files) => files.map((file) => file.video);
-    const decisions = this.decisions().map(({ keep, copies, versions }) => ({ keep, copies: paths(copies), versions: paths(versions) }));
+    const decisions = this.decisions().map(({ keep, copies, versions }) => ({
+      keep,
+      copies: paths(copies),
+      versions: paths(versions),
+    }));
     const file = new Blob([JSON.stringify({ cdva_plan: 1, decisions }, null, 1)], { type: "application/json" });
     html("a", { href: URL.createObjectURL(file), download: PLAN_FILE }).click();
   }
@@ -110,7 +123,9 @@ function planBar(plan) {
   const bar = html("div", { class: "plan" }, html("div", {}, total, next), save);
   plan.follow(bar, () => {
     const files = plan.decisions().flatMap(({ copies, versions }) => [...copies, ...versions]);
-    total.textContent = files.length ? `${counted(files.length, "file")} to move, freeing ${totalSize(files)}` : "No file is ticked to move";
+    total.textContent = files.length
+      ? `${counted(files.length, "file")} to move, freeing ${totalSize(files)}`
+      : "No file is ticked to move";
     save.disabled = !files.length;
   });
   return bar;

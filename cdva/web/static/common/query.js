@@ -40,7 +40,11 @@ function overview({ duration, stretches }, open) {
     "div",
     { class: "overview" },
     html("div", { class: "strip" }, blocks),
-    html("div", { class: "axis" }, [clock(0), share, clock(duration)].map((text) => html("span", {}, text))),
+    html(
+      "div",
+      { class: "axis" },
+      [clock(0), share, clock(duration)].map((text) => html("span", {}, text)),
+    ),
     table("stretches", ["In the query", "Source", "In the source", "Changes"], rows),
   );
 }

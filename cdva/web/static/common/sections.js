@@ -20,7 +20,9 @@ function filterFor(text, folder) {
   const words = folded(text).split(/\s+/).filter(Boolean);
   const isIn = (word, path) => folded(word.includes("/") ? path : path.replace(folder, "")).includes(word);
   const fits = (paths, labels = []) =>
-    words.every((word) => paths.some((path) => isIn(word, path)) || labels.some((label) => label.split(" ").includes(word)));
+    words.every(
+      (word) => paths.some((path) => isIn(word, path)) || labels.some((label) => label.split(" ").includes(word)),
+    );
   return Object.assign(fits, { isSet: words.length > 0 });
 }
 
@@ -45,7 +47,10 @@ function filteredSections(sections) {
   const show = () => {
     const fits = filterFor(input.value, folder);
     const shown = sections
-      .map((section) => ({ ...section, items: section.items.filter((item) => fits(section.paths(item), section.labels(item))) }))
+      .map((section) => ({
+        ...section,
+        items: section.items.filter((item) => fits(section.paths(item), section.labels(item))),
+      }))
       .filter((section) => section.items.length);
     const nodes = shown.map(({ title, hint, items, build }) =>
       html(
@@ -56,7 +61,8 @@ function filteredSections(sections) {
         pagedList(items, (item, index) => build(item, index === 0, fits)),
       ),
     );
-    const jump = ({ title, items }, index) => button(`${title} ${number(items.length)}`, () => nodes[index].scrollIntoView());
+    const jump = ({ title, items }, index) =>
+      button(`${title} ${number(items.length)}`, () => nodes[index].scrollIntoView());
     fill(jumps, shown.length > 1 && shown.map(jump));
     fill(count, fits.isSet && `${number(shown.reduce((sum, { items }) => sum + items.length, 0))} of ${number(total)}`);
     fill(lists, nodes.length || !total ? nodes : emptyState("Nothing fits the filter."));
@@ -74,8 +80,17 @@ function filteredSections(sections) {
 function faultsCard(faults) {
   const summary = [
     badge("incomplete", "bad"),
-    html("span", { class: "title" }, `${counted(faults.length, "file")} of the library could not be read in full. Copies of them may be missed.`),
+    html(
+      "span",
+      { class: "title" },
+      `${counted(faults.length, "file")} of the library could not be read in full. Copies of them may be missed.`,
+    ),
   ];
-  const lines = () => html("div", { class: "findings" }, pagedList(faults, (fault) => html("p", { class: "name" }, printable(fault))));
+  const lines = () =>
+    html(
+      "div",
+      { class: "findings" },
+      pagedList(faults, (fault) => html("p", { class: "name" }, printable(fault))),
+    );
   return faults.length > 0 && card("faults", summary, lines, faults.length <= 3);
 }

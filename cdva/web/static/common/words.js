@@ -17,7 +17,7 @@ const SOUND_WORDS = {
 };
 const DIFFERENCE_WORDS = {
   cropped: "Cropped",
-  inset: "Inset in a larger picture",
+  inset: "Inset",
   mirrored: "Mirrored",
   turned: "Turned",
   overlay: "Part of the picture differs",
@@ -135,6 +135,9 @@ function editWords({ speed, reversed, mirrored, rotation }, hasPace = true) {
   return notes.filter(Boolean).join(", ") || "unchanged";
 }
 
-function differenceWords({ kind, start, end }) {
-  return DIFFERENCE_WORDS[kind] + (end > 0 ? `, ${timeSpan(start, end)}` : "");
+// Times are left out where the difference holds for all that the two share.
+function differenceWords({ kind, start, end }, { segments }, names) {
+  if (kind === "length" && end > 0) return `Only in the ${names.query}, ${timeSpan(start, end)}`;
+  const isPartial = end > 0 && segments.some((s) => s.query_start < start - 0.1 || s.query_end > end + 0.1);
+  return DIFFERENCE_WORDS[kind] + (isPartial ? `, ${timeSpan(start, end)}` : "");
 }

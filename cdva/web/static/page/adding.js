@@ -10,7 +10,11 @@ class Addition extends Transfer {
     const stored = name.endsWith(DESCRIPTOR_SUFFIX) ? name : name + DESCRIPTOR_SUFFIX;
     const work = async (signal, progress) => {
       // A name that is taken is found out before a large file is sent.
-      const isTaken = () => ask("GET", "video", { query: { name: stored }, signal }).then(() => true, () => false);
+      const isTaken = () =>
+        ask("GET", "video", { query: { name: stored }, signal }).then(
+          () => true,
+          () => false,
+        );
       if (file.size > LARGE_BYTES && !this.replace && (await isTaken())) throw new ApiError("", 409);
       return upload("PUT", "descriptors", file, { name: stored, replace: this.replace }, signal, progress);
     };
@@ -54,8 +58,14 @@ function setUpAdditions() {
   additions.tell = () => {
     const count = (...states) => additions.all.filter(({ state }) => states.includes(state)).length;
     const left = count("failed", "cancelled");
-    total.textContent = dotted(`${number(count("done"))} of ${number(additions.all.length)} added`, left && `${number(left)} not added`);
+    total.textContent = dotted(
+      `${number(count("done"))} of ${number(additions.all.length)} added`,
+      left && `${number(left)} not added`,
+    );
     action.textContent = isBusy() ? "Cancel all" : "Close";
   };
-  fill(element("adding"), html("div", { class: "card" }, html("div", { class: "heading total" }, total, action), additions.list));
+  fill(
+    element("adding"),
+    html("div", { class: "card" }, html("div", { class: "heading total" }, total, action), additions.list),
+  );
 }

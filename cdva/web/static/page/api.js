@@ -30,8 +30,11 @@ function send(method, route, { query = {}, body, signal, sent }) {
     if (session.token) request.setRequestHeader("Authorization", `Bearer ${session.token}`);
     if (sent) request.upload.onprogress = ({ loaded, total }) => sent(loaded / total);
     request.onload = ({ target: { status, response } }) =>
-      status < 300 ? resolve(response) : reject(new ApiError(response?.error ?? `The server failed (${status}).`, status));
-    request.onerror = () => reject(new ApiError(`The server did not answer${body ? ", or the file could not be read" : ""}.`));
+      status < 300
+        ? resolve(response)
+        : reject(new ApiError(response?.error ?? `The server failed (${status}).`, status));
+    request.onerror = () =>
+      reject(new ApiError(`The server did not answer${body ? ", or the file could not be read" : ""}.`));
     request.onabort = () => reject(signal.reason);
     signal?.addEventListener("abort", () => request.abort());
     request.send(body);
@@ -58,8 +61,13 @@ async function signIn() {
   element("token").focus();
   do {
     await new Promise((resolve) => (form.onsubmit = (event) => resolve(event.preventDefault())));
-    session.token = element("token").value.trim().replace(/[^!-~]/g, "?");
-    element("refusal").hidden = await send("GET", "health", {}).then(() => true, (error) => error.status !== 401);
+    session.token = element("token")
+      .value.trim()
+      .replace(/[^!-~]/g, "?");
+    element("refusal").hidden = await send("GET", "health", {}).then(
+      () => true,
+      (error) => error.status !== 401,
+    );
   } while (!element("refusal").hidden);
   sessionStorage.setItem("token", session.token);
   form.hidden = true;
@@ -75,7 +83,10 @@ async function upload(method, route, file, query, signal, progress) {
   // This also gets the token first, where a refusal would cost the whole upload.
   const { upload_bytes: limit } = (await ask("GET", "health", { signal })).limits;
   if (file.size > limit) {
-    throw new ApiError(`It is over the limit of ${mebibytes(limit)}. Make its descriptor with cdva-encode, and send that.`, 413);
+    throw new ApiError(
+      `It is over the limit of ${mebibytes(limit)}. Make its descriptor with cdva-encode, and send that.`,
+      413,
+    );
   }
   const job = Math.random().toString(36).slice(2);
   let isSent = false;
@@ -83,7 +94,11 @@ async function upload(method, route, file, query, signal, progress) {
     isSent = share === 1;
     progress(isSent ? "working" : "sending", isSent ? 0 : share);
   };
-  const look = () => send("GET", "progress", { query: { job } }).then(({ done }) => isSent && progress("working", done), () => {});
+  const look = () =>
+    send("GET", "progress", { query: { job } }).then(
+      ({ done }) => isSent && progress("working", done),
+      () => {},
+    );
   const timer = setInterval(() => isSent && look(), PROGRESS_MILLISECONDS);
   try {
     return await ask(method, route, { query: { ...query, job }, body: file, signal, sent });

@@ -5,7 +5,12 @@ const dedup = { run: null, timer: null, status: html("div", {}), results: html("
 function dedupResults({ run, found }) {
   const illustrate = async ({ item }) => (await ask("GET", "duplicates/evidence", { query: { run, item } })).evidence;
   const extend = (body, match) =>
-    addPlayer(body, match, Object.fromEntries(SIDES.map((side) => [side, () => sourceAddress(match[side])])), PAIR_NAMES);
+    addPlayer(
+      body,
+      match,
+      Object.fromEntries(SIDES.map((side) => [side, () => sourceAddress(match[side])])),
+      PAIR_NAMES,
+    );
   return duplicatesView(found, { illustrate, extend });
 }
 
@@ -14,7 +19,13 @@ function dedupStatus({ state, done, error, found, outdated }) {
   if (state === "running") {
     const bar = html("progress", { max: 1, value: done > 0 && done < 1 && done, "aria-label": "Progress" });
     const cancel = button("Cancel", () => showDuplicates("DELETE"));
-    return html("div", { class: "card heading" }, html("strong", { class: "title" }, "Comparing the library's videos…"), bar, cancel);
+    return html(
+      "div",
+      { class: "card heading" },
+      html("strong", { class: "title" }, "Comparing the library's videos…"),
+      bar,
+      cancel,
+    );
   }
   if (state === "failed") return notice(error, "bad", start("Retry"));
   if (state === "idle") {
@@ -25,7 +36,12 @@ function dedupStatus({ state, done, error, found, outdated }) {
     );
   }
   if (outdated) return notice("The library has changed since these were found.", "warning", start("Look again"));
-  return html("div", { class: "controls" }, html("p", { class: "quiet" }, duplicatesTotals(found)), start("Look again"));
+  return html(
+    "div",
+    { class: "controls" },
+    html("p", { class: "quiet" }, duplicatesTotals(found)),
+    start("Look again"),
+  );
 }
 
 // POST starts a run and DELETE cancels it. Each answers with the state, as GET does.
@@ -43,6 +59,13 @@ async function showDuplicates(method = "GET") {
     dedup.run = run;
     if (answer.state === "running") dedup.timer = setTimeout(showDuplicates, PROGRESS_MILLISECONDS);
   } catch (error) {
-    fill(dedup.status, notice(error.message, "bad", button("Retry", () => showDuplicates())));
+    fill(
+      dedup.status,
+      notice(
+        error.message,
+        "bad",
+        button("Retry", () => showDuplicates()),
+      ),
+    );
   }
 }

@@ -6,12 +6,23 @@ const TYPING_MILLISECONDS = 200;
 const VIDEO_STATES = {
   ready: ["ready", "good", "It is searched, and can be played."],
   "partly read": ["partly read", "warning", "Some of the video did not decode, and that part is not searched."],
-  "out of reach": ["out of reach", "warning", "It is searched, but its file is not where it was last seen. Connect its disk, or start the server with --sources."],
+  "out of reach": [
+    "out of reach",
+    "warning",
+    "It is searched, but its file is not where it was last seen. Connect its disk, or start the server with --sources.",
+  ],
   "descriptor only": ["descriptor only", "", "It is searched, but the server has no video to play."],
   unreadable: ["unreadable", "bad", "Its descriptor cannot be read, so it is not searched. Add the video again."],
 };
 
-const listing = { page: 0, selected: new Set(), pictures: new Map(), loading: null, timer: null, inTurn: limiter(PICTURES_AT_ONCE) };
+const listing = {
+  page: 0,
+  selected: new Set(),
+  pictures: new Map(),
+  loading: null,
+  timer: null,
+  inTurn: limiter(PICTURES_AT_ONCE),
+};
 
 function videoName(name) {
   return name.slice(0, -DESCRIPTOR_SUFFIX.length);
@@ -20,7 +31,8 @@ function videoName(name) {
 // Those of the last listing are kept, so that a change to the library does not blank the page.
 function pictureOf(video, signal, earlier) {
   const key = JSON.stringify(video);
-  const load = () => listing.inTurn(() => ask("GET", "picture", { query: { name: video.name }, signal })).catch(() => null);
+  const load = () =>
+    listing.inTurn(() => ask("GET", "picture", { query: { name: video.name }, signal })).catch(() => null);
   const picture = earlier.get(key)?.then((frame) => frame ?? load()) ?? load();
   listing.pictures.set(key, picture);
   return picture;
@@ -28,20 +40,35 @@ function pictureOf(video, signal, earlier) {
 
 function videoTile(video, picture) {
   const screen = html("span", { class: "screen" });
-  const length = video.state !== "unreadable" && html("span", { class: "length" }, video.duration ? clock(video.duration, 0) : "photo");
+  const length =
+    video.state !== "unreadable" &&
+    html("span", { class: "length" }, video.duration ? clock(video.duration, 0) : "photo");
   picture.then((frame) => fill(screen, frame?.picture && outlined(video, null, "", frame), length));
   const change = ({ target }) => {
     listing.selected[target.checked ? "add" : "delete"](video.name);
     showSelection();
   };
   const name = videoName(video.name);
-  const box = html("input", { type: "checkbox", checked: listing.selected.has(video.name), "aria-label": `Select ${printable(name)}`, change });
+  const box = html("input", {
+    type: "checkbox",
+    checked: listing.selected.has(video.name),
+    "aria-label": `Select ${printable(name)}`,
+    change,
+  });
   const [state, tone, meaning] = VIDEO_STATES[video.state];
   return html(
     "li",
     { class: "card tile" },
-    button([fill(screen, length), fileName(name)], () => showVideo(video, picture), { class: "plain", title: printable(name) }),
-    html("p", { title: meaning }, badge(state, tone), video.width > 0 && html("small", {}, `${video.width}×${video.height}`)),
+    button([fill(screen, length), fileName(name)], () => showVideo(video, picture), {
+      class: "plain",
+      title: printable(name),
+    }),
+    html(
+      "p",
+      { title: meaning },
+      badge(state, tone),
+      video.width > 0 && html("small", {}, `${video.width}×${video.height}`),
+    ),
     !session.health.read_only && html("label", {}, box),
   );
 }
@@ -57,7 +84,10 @@ function showVideo(video, picture) {
       screen.append(Object.assign(await loadVideo(await sourceAddress(video.name)), { controls: true, muted: false }));
       fill(status);
     } catch (error) {
-      fill(status, notice(loadingFault(error, "video"), "warning", error.status !== undefined && button("Retry", play)));
+      fill(
+        status,
+        notice(loadingFault(error, "video"), "warning", error.status !== undefined && button("Retry", play)),
+      );
     }
   };
   if (video.in_reach && video.duration > 0) play();
@@ -71,7 +101,12 @@ function showVideo(video, picture) {
     html(
       "div",
       { class: "controls" },
-      html("p", { class: "quiet" }, video.width > 0 && videoFacts(video), video.video && html("small", {}, fileName(video.video))),
+      html(
+        "p",
+        { class: "quiet" },
+        video.width > 0 && videoFacts(video),
+        video.video && html("small", {}, fileName(video.video)),
+      ),
       !session.health.read_only && button("Remove", remove),
     ),
   );
@@ -86,7 +121,9 @@ function confirmRemoval(names) {
       for (const [index, name] of names.entries()) {
         if (!dialog.open) return;
         fill(status, html("p", { class: "busy" }, `Removing ${index + 1} of ${names.length}…`));
-        await ask("DELETE", "descriptors", { query: { name } }).catch((error) => error.status === 404 || Promise.reject(error));
+        await ask("DELETE", "descriptors", { query: { name } }).catch(
+          (error) => error.status === 404 || Promise.reject(error),
+        );
         listing.selected.delete(name);
       }
       dialog.close("removed");
@@ -100,10 +137,23 @@ function confirmRemoval(names) {
   const dialog = showDialog(
     "removal",
     `Remove ${counted(names.length, "video")} from the library?`,
-    html("ul", {}, names.map((name) => html("li", {}, fileName(videoName(name))))),
-    html("p", { class: "quiet" }, "Searches will no longer find what you remove. Only descriptors are deleted: every video file stays where it is."),
+    html(
+      "ul",
+      {},
+      names.map((name) => html("li", {}, fileName(videoName(name)))),
+    ),
+    html(
+      "p",
+      { class: "quiet" },
+      "Searches will no longer find what you remove. Only descriptors are deleted: every video file stays where it is.",
+    ),
     status,
-    html("div", { class: "controls end" }, button("Cancel", () => dialog.close(), { autofocus: true }), button("Remove", remove, { class: "danger" })),
+    html(
+      "div",
+      { class: "controls end" },
+      button("Cancel", () => dialog.close(), { autofocus: true }),
+      button("Remove", remove, { class: "danger" }),
+    ),
   );
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "removed")));
 }
@@ -131,7 +181,13 @@ function pageControls(pages) {
   const change = ({ target }) => turn(Math.round(target.valueAsNumber) - 1);
   return [
     button("Previous", () => turn(listing.page - 1), { disabled: listing.page === 0 }),
-    html("label", {}, "Page", html("input", { type: "number", min: 1, max: pages, value: listing.page + 1, change }), `of ${number(pages)}`),
+    html(
+      "label",
+      {},
+      "Page",
+      html("input", { type: "number", min: 1, max: pages, value: listing.page + 1, change }),
+      `of ${number(pages)}`,
+    ),
     button("Next", () => turn(listing.page + 1), { disabled: listing.page === pages - 1 }),
   ];
 }
@@ -154,7 +210,11 @@ async function showLibrary() {
     fill(element("library-notes"), faultsCard(faults));
     const earlier = listing.pictures;
     listing.pictures = new Map();
-    const tiles = html("ul", { class: "tiles" }, videos.map((video) => videoTile(video, pictureOf(video, signal, earlier))));
+    const tiles = html(
+      "ul",
+      { class: "tiles" },
+      videos.map((video) => videoTile(video, pictureOf(video, signal, earlier))),
+    );
     fill(element("videos"), found ? tiles : total ? emptyState("No video has such a name.") : emptyLibrary());
     fill(element("pages"), pages > 1 && pageControls(pages));
   } catch (error) {

@@ -11,7 +11,9 @@ function showView() {
   const current = currentView();
   for (const name in VIEWS) {
     element(`${name}-view`).hidden = name !== current;
-    element("tabs").querySelector(`[href="#${name}"]`).setAttribute("aria-current", name === current && "page");
+    element("tabs")
+      .querySelector(`[href="#${name}"]`)
+      .setAttribute("aria-current", name === current && "page");
   }
   remember();
   VIEWS[current]();
@@ -21,7 +23,10 @@ async function showHealth() {
   try {
     const isFirst = !session.health;
     const { descriptors, limits, browsable, read_only, warnings } = (session.health = await ask("GET", "health"));
-    fill(element("trouble"), warnings.map((warning) => notice(warning)));
+    fill(
+      element("trouble"),
+      warnings.map((warning) => notice(warning)),
+    );
     fill(element("size"), counted(descriptors, "video"));
     fill(element("limit"), `Up to ${mebibytes(limits.upload_bytes)} each. The server does not keep them.`);
     element("tabs").hidden = !browsable;
@@ -51,7 +56,10 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
 }
 addEventListener("hashchange", showView);
 addEventListener("focus", () => session.health && showHealth());
-addEventListener("beforeunload", (event) => additions.all.some((addition) => addition.isActive) && event.preventDefault());
+addEventListener(
+  "beforeunload",
+  (event) => additions.all.some((addition) => addition.isActive) && event.preventDefault(),
+);
 setUpSearch();
 setUpLibrary();
 showHealth();

@@ -9,7 +9,9 @@ const TICK_MILLISECONDS = 40;
 // Rejects with an ApiError if the file could not be had, and with another error if it cannot be played.
 async function loadVideo(address) {
   const video = html("video", { playsinline: true, preload: "auto" });
-  await new Promise((resolve) => Object.assign(video, { muted: true, onloadeddata: resolve, onerror: resolve, src: address }));
+  await new Promise((resolve) =>
+    Object.assign(video, { muted: true, onloadeddata: resolve, onerror: resolve, src: address }),
+  );
   if (video.videoWidth && !video.error) return video;
   // The element gives the same error for a refusal as for a codec that it lacks.
   if (!address.startsWith("blob:")) {
@@ -65,12 +67,25 @@ class Playhead {
 class Player {
   // `addresses` has a function for each side to play, which resolves to where its video is.
   constructor(body, match, addresses, names) {
-    Object.assign(this, { body, match, addresses, names, videos: {}, loading: null, heads: [], playing: false, turn: 0 });
+    Object.assign(this, {
+      body,
+      match,
+      addresses,
+      names,
+      videos: {},
+      loading: null,
+      heads: [],
+      playing: false,
+      turn: 0,
+    });
     this.button = button("", () => this.toggle(), { class: "play primary" });
     const input = () => this.scrub(this.slider.value / this.frames);
     this.slider = html("input", { type: "range", step: 1, "aria-label": "Frame of the segment", input });
     const step = (label, words, by) =>
-      button(label, () => this.scrub((Number(this.slider.value) + by) / this.frames), { class: "icon", "aria-label": words });
+      button(label, () => this.scrub((Number(this.slider.value) + by) / this.frames), {
+        class: "icon",
+        "aria-label": words,
+      });
     this.inputs = [this.button, step("‹", "Previous frame", -1), this.slider, step("›", "Next frame", 1)];
     this.status = html("div", { class: "player-status", role: "status" });
   }
@@ -85,8 +100,11 @@ class Player {
     this.frames = Math.max(Math.round((end - start) * (frame_rate || USUAL_FRAME_RATE)), 1);
     this.slider.max = this.frames - 1;
     // Playing goes on from the frame on show where that is the point: a difference, or a photo's place.
-    const isThePoint = this.match.evidence.moments[pictured]?.difference !== undefined || SIDES.some((which) => isPhoto(this.match, which));
-    this.slider.value = isThePoint && frames[pictured] ? (this.frames * (frames[pictured].time - start)) / (end - start || 1) : 0;
+    const isThePoint =
+      this.match.evidence.moments[pictured]?.difference !== undefined ||
+      SIDES.some((which) => isPhoto(this.match, which));
+    this.slider.value =
+      isThePoint && frames[pictured] ? (this.frames * (frames[pictured].time - start)) / (end - start || 1) : 0;
   }
 
   async load() {
@@ -123,7 +141,9 @@ class Player {
       video.onplaying = video.onpause = () => figure.classList.remove("waiting");
       video.onerror = () => this.lose(side);
       const runsBackwards = this.segment.reversed && this.heads.length > 0;
-      this.heads.push(Object.assign(new Playhead(video, facts, runsBackwards ? span.reverse() : span), { figure, side }));
+      this.heads.push(
+        Object.assign(new Playhead(video, facts, runsBackwards ? span.reverse() : span), { figure, side }),
+      );
     }
   }
 
@@ -172,7 +192,8 @@ class Player {
   show(share) {
     this.slider.value = Math.round(share * this.frames);
     for (const head of this.heads) {
-      head.figure.querySelector("figcaption").textContent = `${capital(this.names[head.side])} at ${clock(head.timeAt(share), 2)}`;
+      head.figure.querySelector("figcaption").textContent =
+        `${capital(this.names[head.side])} at ${clock(head.timeAt(share), 2)}`;
     }
   }
 

@@ -28,7 +28,13 @@ function showAnswer({ name, node, answer, address }, open) {
   const extend = (body, match) =>
     addPlayer(body, match, { query: async () => address, reference: () => sourceAddress(match.reference) });
   node.classList.remove("card");
-  fill(node, queryCard({ ...answer, name, matches }, open, { extend }));
+  fill(
+    node,
+    queryCard({ ...answer, name, matches }, open, {
+      extend,
+      remedies: { query: "To see frames, drop the video itself." },
+    }),
+  );
 }
 
 function setUpSearch() {

@@ -39,14 +39,22 @@ class Transfer extends EventTarget {
 
   show(state, label, ...parts) {
     this.state = state;
-    fill(this.node, html("div", { class: "heading" }, label, html("span", { class: "title" }, fileName(this.name)), parts));
+    fill(
+      this.node,
+      html("div", { class: "heading" }, label, html("span", { class: "title" }, fileName(this.name)), parts),
+    );
     this.dispatchEvent(new Event("change"));
   }
 
   async start() {
     const { signal } = (this.stopper = new AbortController());
     const [label, bar] = [badge("waiting"), html("progress", { max: 1, value: 0, "aria-label": "Progress" })];
-    this.show("waiting", label, bar, button("Cancel", () => this.cancel()));
+    this.show(
+      "waiting",
+      label,
+      bar,
+      button("Cancel", () => this.cancel()),
+    );
     const progress = (stage, share) => {
       this.state = "running";
       label.textContent = stage === "sending" ? "sending" : this.verb;
@@ -63,7 +71,11 @@ class Transfer extends EventTarget {
   cancel() {
     if (!this.isActive) return;
     this.stopper.abort();
-    this.show("cancelled", badge("cancelled"), button("Retry", () => this.start()));
+    this.show(
+      "cancelled",
+      badge("cancelled"),
+      button("Retry", () => this.start()),
+    );
   }
 
   fail(error) {
@@ -84,7 +96,8 @@ async function droppedFiles(dataTransfer) {
     if (entry.isFile) found.push([await new Promise((...settle) => entry.file(...settle)), entry.fullPath.slice(1)]);
     else {
       const reader = entry.createReader();
-      for (let more; (more = await new Promise((...settle) => reader.readEntries(...settle))).length; ) entries.push(...more);
+      for (let more; (more = await new Promise((...settle) => reader.readEntries(...settle))).length;)
+        entries.push(...more);
     }
   }
   return found;
