@@ -48,7 +48,7 @@ def main() -> None:
     corpus = SCRATCH / "corpus"
     corpus.mkdir(parents=True)
     reader.without_checksum = lambda what, data, seed=0: data[: -fields.CHECKSUM_BYTES]
-    read_one((STREAMS / "valid" / "default-16.cdva").read_bytes())  # Compiling must not count as a hang.
+    read_one((STREAMS / "valid" / "every-block.cdva").read_bytes())  # Compiling must not count as a hang.
     options = sys.argv[1:]
     if all(option.startswith("-") for option in options):
         options += [str(corpus), str(STREAMS)]
