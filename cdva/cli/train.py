@@ -25,10 +25,8 @@ def train(
     """Fit the tables to your own footage, for use with --tables."""
     from cdva.encoder import Settings, training
     from cdva.features.tables import SIFT_FILE
-    from cdva.video import find_media
 
     prepare_outputs([((output / SIFT_FILE).with_suffix(".json"), JSON)])
-    sources = [source for path in inputs for source in (find_media(path) if path.is_dir() else [path])]
     with progress_bar("Reading") as progress:
         settings = Settings(profile, backbone=backbone, device=device, weights=weights)
-        training.train(sources, output, settings, seed=seed, progress=progress, samples=samples)
+        training.train(inputs, output, settings, seed=seed, progress=progress, samples=samples)

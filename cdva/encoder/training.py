@@ -3,7 +3,8 @@
 import json
 import logging
 import math
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -13,15 +14,15 @@ from cdva.descriptor import GAUSSIANS, Box
 from cdva.encoder.files import DEFAULT_SETTINGS
 from cdva.encoder.samples import render, take_sample
 from cdva.encoder.settings import Settings
-from cdva.errors import ArgumentError, CdvaError, VideoError
+from cdva.errors import ArgumentError, CdvaError, VideoError, require_path, require_type
 from cdva.extras import require_research
 from cdva.features.deep import NipFeature
 from cdva.features.extractor import sift_points
 from cdva.features.fitting import fit_sift_tables, fit_whitening
 from cdva.features.tables import SIFT_FILE, whitening_file
-from cdva.files import JSON, write_output
+from cdva.files import JSON, AnyPath, write_output
 from cdva.progress import Progress
-from cdva.video import open_video
+from cdva.video import find_media, open_video
 
 PICTURE_AREA = 480 * 270
 SECONDS_BETWEEN_PICTURES = 1.0
@@ -34,20 +35,22 @@ MIN_SIFT_VECTORS = 10 * GAUSSIANS
 
 
 def train(
-    sources: Sequence[Path],
-    folder: Path,
+    sources: AnyPath | Iterable[AnyPath],
+    folder: AnyPath,
     settings: Settings = DEFAULT_SETTINGS,
     *,
     seed: int = 0,
     progress: Progress | None = None,
     samples: int | None = None,
 ) -> None:
-    """Fit the tables that `settings` need, and write them into `folder`.
+    """Fit the tables that `settings` need to videos, images or folders of them, into `folder`.
 
     A table that is already there is kept, since descriptors may depend on it. So one folder can gather
     the tables of several profiles and backbones. `samples` is about how many pictures the network is run on.
     """
     require_research("training")
+    require_path("folder", folder)
+    folder, files = Path(folder), _files(sources)
     deep, sift = settings.resolved_profile().deep, settings.point().sift
     sift_path = folder / SIFT_FILE
     needs_sift = not sift_path.exists()
@@ -58,7 +61,7 @@ def train(
         raise ArgumentError("samples", f"must be at least {MIN_DEEP_VECTORS}, not {samples}")
 
     random = np.random.default_rng(seed)
-    chosen = [sources[index] for index in sorted(random.permutation(len(sources))[:MAX_FILES])]
+    chosen = [files[index] for index in sorted(random.permutation(len(files))[:MAX_FILES])]
     points_per_view = (
         2 * MAX_SIFT_VECTORS // (max(len(chosen), 1) * VIEWS_PER_PICTURE * PICTURES_PER_FILE) + 20
     )
@@ -93,6 +96,15 @@ def train(
         whitening_path = folder / whitening_file(nip.name)
         fit_whitening(np.array(pooled), nip.dimension, seed).save(whitening_path)
         _record(whitening_path, used, seed, len(pooled))
+
+
+def _files(sources: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    require_type("sources", sources, os.PathLike | Iterable, "a path or a list of paths")
+    files = []
+    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+        require_path("sources", source)
+        files += find_media(source) if os.path.isdir(source) else [Path(source)]
+    return files
 
 
 def _views_to_pool(pictures: int, limit: int | None) -> set[int]:

@@ -48,6 +48,10 @@ def test_too_little_footage_writes_nothing(footage, tmp_path):
         train(footage[:1], tmp_path)
     with pytest.raises(CdvaError, match="at least 64"):
         train(footage, tmp_path, samples=10)
+    with pytest.raises(CdvaError, match="too little to train on: 1 readable"):
+        train(str(footage[0]), str(tmp_path))
+    with pytest.raises(CdvaError, match="sources must be a path"):
+        train([3], tmp_path)
     assert not list(tmp_path.iterdir())
 
 
