@@ -55,9 +55,9 @@ def choose_programme(container: InputContainer, source: Input, wanted: int | Non
     """Return the wanted programme or else the main one, and have the demuxer fetch no other."""
     videos = _videos(container, source)
     choices = _choices(container, videos)
-    if wanted is not None and (len(choices) > 1 or _is_multiplex(container)):
+    if wanted is not None and choices:
         if wanted not in choices:
-            raise source.error(f"has no programme {wanted} with pictures, only {_listed(choices) or 0}")
+            raise source.error(f"has no programme {wanted} with pictures, only {_listed(choices)}")
         videos = choices[wanted]
     video = max(videos, key=_rank)
     if video.codec_context.name in _TEXT_CODECS:
@@ -70,12 +70,9 @@ def choose_programme(container: InputContainer, source: Input, wanted: int | Non
         source.warn_once(
             f"holds programmes {_listed(numbers)}; only {number} is read, and --programme chooses another"
         )
-    together = [
-        program.streams
-        for program in container.programs
-        if video in program.streams and (not number or program.program_num == number)
-    ]
-    members = together[0] if together else list(container.streams)
+    holders = [program for program in container.programs if video in program.streams]
+    holder = min(holders, key=lambda program: program.program_num != number, default=None)
+    members = list(holder.streams if holder else container.streams)
     sound = sorted((stream for stream in members if isinstance(stream, AudioStream)), key=_sound_rank)
     if container.format.name in _ADAPTIVE_FORMATS:
         sound = sound[:1]
@@ -100,21 +97,17 @@ def _videos(container: InputContainer, source: Input) -> list[VideoStream]:
     return videos
 
 
-def _is_multiplex(container: InputContainer) -> bool:
-    return bool(container.programs) and container.format.name not in _ADAPTIVE_FORMATS
-
-
 def _choices(container: InputContainer, videos: list[VideoStream]) -> dict[int, list[VideoStream]]:
-    """Return the videos by programme. Where a format has none, each that moves is one, counted from 1."""
-    if _is_multiplex(container):
-        found = {
-            program.program_num: [video for video in videos if video in program.streams]
-            for program in container.programs
-        }
-        return {number: streams for number, streams in sorted(found.items()) if streams}
+    """Return the videos by programme. Short of several, each video that moves is one, counted from 1."""
     if is_image(container) or container.format.name in _ADAPTIVE_FORMATS:
         return {}
-    return {number: [video] for number, video in enumerate(filter(_moves, videos), 1)}
+    stated = {
+        program.program_num: streams
+        for program in sorted(container.programs, key=lambda program: program.program_num)
+        if (streams := [video for video in videos if video in program.streams])
+    }
+    counted = {number: [video] for number, video in enumerate(filter(_moves, videos), 1)}
+    return counted if len(stated) <= 1 < len(counted) else stated
 
 
 def _listed(numbers: Iterable[int]) -> str:

@@ -110,10 +110,11 @@ def test_the_user_is_told_of_other_programmes_and_may_choose(multiplex, caplog):
         open_video(multiplex, programme=8)
 
 
-def test_a_second_camera_is_a_programme_too(multiplex, tmp_path):
-    ffmpeg("-i", multiplex, "-map", "0:v", "-c", "copy", tmp_path / "both.mkv")
-    assert facts_of(tmp_path / "both.mkv").programmes == (1, 2)
-    with open_video(tmp_path / "both.mkv", programme=2) as video:
+@pytest.mark.parametrize("name", ["cameras.mkv", "cameras.ts"])
+def test_a_second_camera_is_a_programme_too(multiplex, tmp_path, name):
+    ffmpeg("-i", multiplex, "-map", "0:v", "-c", "copy", tmp_path / name)
+    assert facts_of(tmp_path / name).programmes == (1, 2)
+    with open_video(tmp_path / name, programme=2) as video:
         assert [number_of(frame) for frame in video.frames(None)] == list(range(100, 125))
 
 
