@@ -20,12 +20,17 @@ def gather_common(matches: Sequence[Match], fewest: int) -> tuple[list[CommonFoo
     for match in matches:
         left[match.query][match.reference] = left[match.reference][match.query] = match
     entries = []
-    for name in sorted(left, key=lambda name: (-len(left[name]), name)):
+    for name in sorted(left, key=lambda name: (_is_still(name, left[name]), -len(left[name]), name)):
         while moments := crowded_moments([spans_in(m, name) for m in left[name].values()], fewest - 1):
             entry = _entry(name, [m for _, m in sorted(left[name].items())], moments[0])
             entries.append(entry)
             _strike_out(entry, left)
     return entries, [match for match in matches if match.reference in left[match.query]]
+
+
+def _is_still(name: str, matches: dict[str, Match]) -> bool:
+    """A photo cannot show where the footage starts and ends, so it stands for it last."""
+    return all(start == end for match in matches.values() for start, end in spans_in(match, name))
 
 
 def _entry(name: str, matches: list[Match], moment: float) -> CommonFootage:

@@ -13,7 +13,7 @@ from cdva.library.dedup.families import Files, identical, settle_families, split
 from cdva.library.dedup.groups import Copies
 from cdva.library.dedup.holdings import Holding, find_links, read_holding
 from cdva.library.dedup.join import SelfJoin
-from cdva.library.dedup.results import Duplicates, Group, Member, State
+from cdva.library.dedup.results import CommonFootage, Duplicates, Group, Member, State
 from cdva.library.library import Library
 from cdva.library.sources import with_sources
 from cdva.library.workers import open_executor
@@ -58,19 +58,17 @@ def find_duplicates(
     unreported = sorted({*faults, *join.faults, *settled.faults} - set(library.faults))
     for fault in unreported:
         logging.getLogger("cdva").warning("%s", fault)
-    others = [
-        _named(m, files[m.query][0], files[m.reference][0]) for m in _between(settled.groups, settled.matches)
-    ]
+    others = _between(settled.groups, settled.matches)
     templates, versions = gather_common([m for m in others if m.relation == "version"], FEWEST_VERSIONS)
     shared, overlaps = gather_common([m for m in others if m.relation != "version"], FEWEST_OVERLAPPING)
     return Duplicates(
         sorted(_groups(settled.groups, files), key=lambda group: group.best),
-        _in_order(overlaps),
+        _in_order(overlaps, files),
         [[link.path for link in same] for same in links],
         join.searched,
         sorted([*library.faults, *unreported]),
-        _in_order(versions),
-        templates + shared,
+        _in_order(versions, files),
+        [_named_footage(footage, files) for footage in templates + shared],
     )
 
 
@@ -163,6 +161,15 @@ def _named(match: Match, query: Holding, reference: Holding) -> Match:
     )
 
 
-def _in_order(matches: Sequence[Match]) -> list[Match]:
+def _in_order(matches: Sequence[Match], files: Files) -> list[Match]:
     turned = (reverse(match) if match.relation == "contains" else match for match in matches)
-    return sorted(turned, key=lambda match: (-match.score, match.query, match.reference))
+    named = (_named(match, files[match.query][0], files[match.reference][0]) for match in turned)
+    return sorted(named, key=lambda match: (-match.score, match.query, match.reference))
+
+
+def _named_footage(footage: CommonFootage, files: Files) -> CommonFootage:
+    reference = files[footage.reference][0]
+    matches = (_named(match, files[match.query][0], reference) for match in footage.matches)
+    return replace(
+        footage, reference=str(reference.path), matches=tuple(sorted(matches, key=lambda m: m.query))
+    )
