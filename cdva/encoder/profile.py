@@ -34,7 +34,7 @@ class StrideRule:
 
 @dataclass(frozen=True)
 class TrackSettings:
-    """Track pictures have about `cells` cells; their step is `coarseness` times their change."""
+    """Track pictures have up to about `cells` cells; their step is `coarseness` times their change."""
 
     cells: int
     coarseness: float
