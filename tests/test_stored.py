@@ -11,7 +11,7 @@ from support.libraries import fill, names
 
 import cdva
 from cdva.matching import PreparedVideo, compare
-from cdva.matching.geometry import fit_pairs
+from cdva.matching.propose.points import fit_pairs
 
 FOLDER = Path(__file__).parent / "stored" / "1"
 DEFAULT_PROFILE = ["default-1", "default-16", "default-64"]

@@ -14,7 +14,7 @@ import numpy as np
 
 from cdva.descriptor import Box, Keyframe
 from cdva.encoder import Settings
-from cdva.matching.distrat import verify
+from cdva.matching.paper.distrat import verify
 from cdva.matching.similarity import scfv_similarities
 from cdva.video import find_media, open_video
 

@@ -1,25 +1,27 @@
 """Comparing two videos: the score, the relation, and the segments that they share."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from cdva.descriptor import Model
 from cdva.errors import ModelError
-from cdva.matching.decision import THRESHOLD, is_moving
+from cdva.matching.decide.classifier import THRESHOLD, Classifier, shipped_classifier
+from cdva.matching.decide.selection import distinct, segments_of
+from cdva.matching.decide.verdict import Verdict
+from cdva.matching.decide.witness import with_sound
 from cdva.matching.differences import reversed_differences, with_differences
-from cdva.matching.evidence import Evidence
+from cdva.matching.durations import SECONDS
 from cdva.matching.paper import DEFAULT_SCORING, Scoring, rescore
-from cdva.matching.results import Corners, Match, Relation, SharedSegment
-from cdva.matching.search import Found, follow_seeds
-from cdva.matching.seeds import Seed, layout_seeds, local_seeds, nearest_keyframes
-from cdva.matching.selection import distinct_matches
+from cdva.matching.results import Match, Relation, SharedSegment
+from cdva.matching.search import Findings, search
 from cdva.matching.video import PreparedVideo
 
 COVERED_SHARE = 0.95
-COVERED_BUT_SECONDS = 1.0
-SAME_SCENE_INLIERS = 6
+# Two videos show one place if local features agree in so many sixteenths, or the tracks in most of it.
+SAME_SCENE_SPREAD = 6
+SAME_SCENE_SHARE = 0.6
+SAME_SCENE_CELLS = 150
 
 
 def require_same_model(query: Model, query_name: str, reference: Model, reference_name: str) -> None:
@@ -35,47 +37,43 @@ def require_same_model(query: Model, query_name: str, reference: Model, referenc
         )
 
 
-def compare(query: PreparedVideo, reference: PreparedVideo, scoring: Scoring = DEFAULT_SCORING) -> Match:
+def compare(
+    query: PreparedVideo,
+    reference: PreparedVideo,
+    scoring: Scoring = DEFAULT_SCORING,
+    classifier: Classifier | None = None,
+) -> Match:
     """Return how the query relates to the reference. The result depends on these two alone."""
     model = query.descriptor.header.model
     require_same_model(model, query.name, reference.descriptor.header.model, reference.name)
-    match = with_differences(_verify(query, reference), query, reference)
+    match = with_differences(_verify(query, reference, classifier or shipped_classifier()), query, reference)
     return rescore(match, query, reference, scoring) if model.is_paper_profile else match
 
 
-def _verify(query: PreparedVideo, reference: PreparedVideo) -> Match:
-    if query.is_still and not reference.is_still:
-        return reverse(_verify(reference, query))
-
-    found, seeds, similarity = alignments(query, reference)
-    matches = distinct_matches(found, query)
+def _verify(query: PreparedVideo, reference: PreparedVideo, classifier: Classifier) -> Match:
+    if reference.is_still and not query.is_still:
+        return reverse(_verify(reference, query, classifier))
+    findings = search(query, reference, classifier)
     if query.pictures.is_identical(reference.pictures):
-        return _identical(query, reference, matches)
+        return _identical(query, reference, findings.verdicts)
+    matches = distinct(with_sound(findings.verdicts, query, reference), query)
     if not matches:
-        return _no_match(query, reference, found, seeds, similarity)
-    query_coverage, query_covered = _coverage(query, [match.query_span for match in matches])
-    reference_coverage, reference_covered = _coverage(reference, [match.reference_span for match in matches])
+        return _no_match(query, reference, findings)
+    segments = segments_of(matches, query, reference)
+    query_coverage, query_covered = _coverage(query, [(s.query_start, s.query_end) for s in segments])
+    reference_coverage, reference_covered = _coverage(
+        reference, [(s.reference_start, s.reference_end) for s in segments]
+    )
     relations: list[Relation] = ["overlap", "contained", "contains", "duplicate"]
     return Match(
         query.name,
         reference.name,
-        score=round(max(match.score for match in matches), 6),
+        score=max(segment.score for segment in segments),
         match=True,
         relation=relations[query_covered + 2 * reference_covered],
         query_coverage=round(query_coverage, 4),
         reference_coverage=round(reference_coverage, 4),
-        segments=tuple(_segment(match, query, reference) for match in matches),
-    )
-
-
-def alignments(query: PreparedVideo, reference: PreparedVideo) -> tuple[list[Found], list[Seed], float]:
-    """Return the pair's alignments, the seeds that they grew from, and the best global similarity."""
-    pairs, similarity = nearest_keyframes(query, reference)
-    seeds = local_seeds(query, reference, pairs) + layout_seeds(query, reference)
-    return (
-        follow_seeds(query, reference, seeds if len(query.pictures) and len(reference.pictures) else []),
-        seeds,
-        similarity,
+        segments=tuple(segments),
     )
 
 
@@ -88,7 +86,7 @@ def reverse(match: Match) -> Match:
             query_end=s.reference_end,
             reference_start=s.query_start,
             reference_end=s.query_end,
-            speed=round(1 / s.speed, 3),
+            speed=round(1 / s.speed, 3) if s.speed else 0.0,
             rotation=s.rotation if s.mirrored else -s.rotation % 360,
             query_region=s.reference_region,
             reference_region=s.query_region,
@@ -104,40 +102,43 @@ def reverse(match: Match) -> Match:
         query_coverage=match.reference_coverage,
         reference_coverage=match.query_coverage,
         differences=reversed_differences(match),
+        query_video=match.reference_video,
+        reference_video=match.query_video,
+        query_in_reach=match.reference_in_reach,
+        reference_in_reach=match.query_in_reach,
         segments=tuple(sorted(segments, key=lambda s: (s.query_start, s.reference_start))),
     )
 
 
-def _identical(query: PreparedVideo, reference: PreparedVideo, matches: list[Found]) -> Match:
+def _identical(query: PreparedVideo, reference: PreparedVideo, verdicts: list[Verdict]) -> Match:
     """The same pictures score 1 and cover everything. What a video repeats of itself is listed too."""
     frame = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
     whole = SharedSegment(
         0, query.duration, 0, reference.duration, 1.0, query_region=frame, reference_region=frame
     )
-    repeats = [
-        _segment(match, query, reference)
-        for match in matches
-        if abs(match.query_span[0] - match.reference_span[0]) > 1 and is_moving(match.alignment.evidence)
-    ]
-    return Match(query.name, reference.name, 1.0, True, "duplicate", 1.0, 1.0, (whole, *repeats))
+    lags = (np.abs(verdict.path.query_times - verdict.path.reference_times).min() for verdict in verdicts)
+    repeats = [v for v, lag in zip(verdicts, lags, strict=True) if v.is_specific and lag > SECONDS.same_place]
+    segments = whole, *segments_of(distinct(repeats, query), query, reference)
+    return Match(query.name, reference.name, 1.0, True, "duplicate", 1.0, 1.0, segments)
 
 
-def _no_match(
-    query: PreparedVideo, reference: PreparedVideo, found: list[Found], seeds: list[Seed], similarity: float
-) -> Match:
+def _no_match(query: PreparedVideo, reference: PreparedVideo, findings: Findings) -> Match:
     """Rank a pair under the threshold: the same scene above the rest, and then by how alike they look."""
-    inliers = max((seed.central_inliers for seed in seeds), default=0)
-    nearly = max((f.score for f in found), default=0.0) / THRESHOLD
-    same_scene = inliers >= SAME_SCENE_INLIERS or any(_shows_one_place(f.alignment.evidence) for f in found)
-    likeness = (similarity + inliers / (inliers + 12) + nearly) / 3
+    same_scene = findings.inlier_spread >= SAME_SCENE_SPREAD or any(map(_shows_one_place, findings.verdicts))
+    similarity = max(float(findings.similarities.max(initial=0)), 0)
+    nearly = max((verdict.score for verdict in findings.verdicts), default=0.0) / THRESHOLD
+    likeness = (3 * similarity + findings.inlier_spread / 16 + nearly) / 5
     score = THRESHOLD * (same_scene + min(likeness, 0.999)) / 2
     return Match(
         query.name, reference.name, round(score, 6), False, "same-scene" if same_scene else "similar"
     )
 
 
-def _shows_one_place(evidence: Evidence) -> bool:
-    return evidence.central_share > 0.7 and evidence.textured_share * evidence.cells > 200
+def _shows_one_place(verdict: Verdict) -> bool:
+    appearance = verdict.evidence[0].appearance
+    return appearance.central_share > SAME_SCENE_SHARE and appearance.agreeing_cells > np.log(
+        SAME_SCENE_CELLS
+    )
 
 
 def _coverage(video: PreparedVideo, spans: list[tuple[float, float]]) -> tuple[float, bool]:
@@ -150,31 +151,4 @@ def _coverage(video: PreparedVideo, spans: list[tuple[float, float]]) -> tuple[f
         covered += max(min(last, end) - max(first, reached), 0)
         reached = max(reached, last)
     share = covered / (end - start)
-    return share, share >= COVERED_SHARE or (end - start - covered <= COVERED_BUT_SECONDS and share >= 0.5)
-
-
-def _segment(match: Found, query: PreparedVideo, reference: PreparedVideo) -> SharedSegment:
-    alignment = match.alignment
-    corners = np.column_stack([alignment.region, np.ones(4)]) @ alignment.transform.T
-    ours, theirs = query.descriptor.trailer.source, reference.descriptor.trailer.source
-    # From the reference's pixels to the query's.
-    linear = np.diag([ours.width or 1, ours.height or 1]) @ np.linalg.inv(alignment.transform)[:2, :2]
-    linear = linear / (theirs.width or 1, theirs.height or 1)
-    mirrored = bool(np.linalg.det(linear) < 0)
-    (a, b), (c, d) = linear * (-1 if mirrored else 1, 1)
-    return SharedSegment(
-        query_start=round(match.query_span[0], 3),
-        query_end=round(match.query_span[1], 3),
-        reference_start=round(match.reference_span[0], 3),
-        reference_end=round(match.reference_span[1], 3),
-        score=round(match.score, 6),
-        speed=round(alignment.line.speed, 3) or 1.0,
-        mirrored=mirrored,
-        rotation=round(math.degrees(math.atan2(c - b, a + d))) % 360,
-        query_region=_corners(alignment.region),
-        reference_region=_corners(corners[:, :2] / corners[:, 2:]),
-    )
-
-
-def _corners(points: np.ndarray) -> Corners:
-    return tuple((x, y) for x, y in points.round(3).tolist())
+    return share, share >= COVERED_SHARE or (end - start - covered <= SECONDS.uncovered and share >= 0.5)

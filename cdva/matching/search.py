@@ -1,127 +1,149 @@
-"""Following the seeds of one pair of videos, strongest first."""
+"""Taking one pair of videos through the stages, a stretch of the query at a time."""
 
-from collections import Counter
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from cdva.matching.decision import THRESHOLD, Span, is_moving, is_promising, judge, score_of
-from cdva.matching.follow import Alignment, Walk
-from cdva.matching.lines import Line
-from cdva.matching.lock import lock
-from cdva.matching.seeds import Seed
+from cdva.matching.align.follow import follow
+from cdva.matching.align.lock import lock
+from cdva.matching.decide.classifier import Classifier
+from cdva.matching.decide.verdict import Verdict, judge
+from cdva.matching.durations import SECONDS
+from cdva.matching.path import Path, Seed
+from cdva.matching.propose.seeds import (
+    Neighbours,
+    layout_seeds,
+    local_seeds,
+    nearest_keyframes,
+    plain_copy_seeds,
+    window_seeds,
+)
+from cdva.matching.propose.shots import spaced
 from cdva.matching.video import PreparedVideo
+from cdva.matching.weigh.evidence import weigh
 
-# Seeds may fail this often, plus so often for each second of the query, before the rest are given up.
-FAILURES = 8
-FAILURES_PER_SECOND = 0.4
-# A neighbourhood of this many seconds in both videos is tried so many times.
-NEIGHBOURHOOD = 2.0
-TRIES = 2
-# A still shot is searched far and wide for this many failures, as each such search is slow.
-FAR_FAILURES = 4
-# A seed this many seconds from a known line would only find that line again.
-SAME_LINE = 2.5
-# An alignment this long is not walked again from other seeds, even though it was no match.
-LONG_SECONDS = 20.0
-
-
-class Found(NamedTuple):
-    """An alignment with the classifier's inputs and verdict, and its (start, end) in each video."""
-
-    alignment: Alignment
-    features: np.ndarray
-    log_odds: float
-    query_span: Span
-    reference_span: Span
-
-    @property
-    def score(self) -> float:
-        return score_of(self.log_odds)
+# In each shot, so many seeds of each kind may fail to lock.
+FAILED_LOCKS = 4
+# After so many paths in a shot were no match, a seed must lock better than all of them, and then none may.
+FAILED_PATHS, MOST_FAILED_PATHS = 2, 4
+BETTER_LOCK = 0.02
+# Where a path agrees this well, match or not, the pictures are no crop or inset of each other.
+SAME_VIEW = 0.8
+# Where a match is known, a seed must be this strong to be tried as a repeat, and lock about as well.
+REPEAT_STRENGTH = 0.55
+REPEAT_MARGIN = 0.1
+# Warps are the same if they take no corner this much of the frame apart.
+SAME_WARP = 0.08
+_CORNERS = np.array([[0.2, 0.8, 0.2], [0.2, 0.2, 0.8], [1, 1, 1]])
 
 
-def follow_seeds(query: PreparedVideo, reference: PreparedVideo, seeds: list[Seed]) -> list[Found]:
-    """Return every alignment that the seeds lead to, whether or not it is a match."""
-    return _Search(query, reference, seeds).run()
+class Findings(NamedTuple):
+    """Every path that was weighed, the widest spread of inliers, and the nearest keyframes' similarities."""
+
+    verdicts: list[Verdict]
+    inlier_spread: int
+    similarities: np.ndarray
 
 
-class _Search:
-    def __init__(self, query: PreparedVideo, reference: PreparedVideo, seeds: list[Seed]) -> None:
-        self.query, self.reference = query, reference
-        self.seeds = sorted(seeds, key=lambda seed: seed.query_time)
-        table = np.array([(s.query_time, s.reference_time, s.inlier_share) for s in self.seeds]).reshape(
-            -1, 3
+def search(query: PreparedVideo, reference: PreparedVideo, classifier: Classifier) -> Findings:
+    pair, spread, similarities = _Pair(query, reference, classifier), 0, [np.empty(0)]
+    times, has_pictures = query.pictures.times, len(query.pictures) and len(reference.pictures)
+    slots = np.concatenate([times, query.keyframe_times]) // SECONDS.stretch
+    for start in (np.unique(slots) * SECONDS.stretch).tolist():
+        span = start, start + SECONDS.stretch
+        near = nearest_keyframes(query, reference, *query.keyframe_times.searchsorted(span))
+        similarities.append(near.similarities)
+        if has_pictures:
+            indices = np.arange(*times.searchsorted(span))
+            spread = max(spread, pair.search(indices[~query.pictures.blank[indices]], near))
+    return Findings(pair.verdicts, spread, np.concatenate(similarities))
+
+
+class _Pair:
+    def __init__(self, query: PreparedVideo, reference: PreparedVideo, classifier: Classifier) -> None:
+        self._query, self._reference, self._classifier = query, reference, classifier
+        self.verdicts: list[Verdict] = []
+        # For each of the query's pictures, the correlation along the best match, or 0.
+        self._explained = np.zeros(len(query.pictures))
+        self._viewed = np.zeros(len(query.pictures), bool)
+        self._failed_paths: dict[tuple, list[float]] = defaultdict(list)
+
+    def search(self, indices: np.ndarray, near: Neighbours) -> int:
+        """Try each way of proposing on the pictures that are still unexplained."""
+        query, reference = self._query, self._reference
+        self._try(plain_copy_seeds(query, reference, self._unexplained(indices)))
+        probes = [
+            spaced(query.pictures.times, query.shots, self._unexplained(indices), SECONDS.probe),
+            spaced(
+                query.pictures.times, query.shots, indices[self._explained[indices] > 0], SECONDS.repeat_probe
+            ),
+        ]
+        seeds = layout_seeds(query, reference, np.concatenate(probes))
+        self._try(seed for seed in seeds if seed.strength >= REPEAT_STRENGTH)
+        is_open = self._explained[query.keyframe_pictures[near.pairs[:, 0]]] == 0
+        near = Neighbours(near.pairs[is_open], near.similarities[is_open])
+        local, spread = local_seeds(query, reference, near)
+        self._try(local)
+        self._try(seed for seed in seeds if seed.strength < REPEAT_STRENGTH)
+        self._try(window_seeds(query, reference, near, self._unexplained(indices[~self._viewed[indices]])))
+        return spread
+
+    def _unexplained(self, indices: np.ndarray) -> np.ndarray:
+        return indices[self._explained[indices] == 0]
+
+    def _try(self, seeds: Iterable[Seed]) -> None:
+        query, reference = self._query, self._reference
+        failed_locks: Counter[tuple] = Counter()
+        for seed in sorted(seeds, key=lambda seed: -seed.strength):
+            place = query.shots[seed.picture], query.pictures.times[seed.picture] // SECONDS.tries
+            failed_paths, explained = self._failed_paths[place], self._explained[seed.picture]
+            is_spent = failed_locks[place] >= FAILED_LOCKS or len(failed_paths) >= MOST_FAILED_PATHS
+            if is_spent or (explained and seed.strength < REPEAT_STRENGTH) or self._is_known(seed):
+                continue
+            least = max(failed_paths) + BETTER_LOCK if len(failed_paths) >= FAILED_PATHS else 0
+            locked = lock(query.pictures, reference.pictures, seed)
+            if (
+                not locked
+                or locked.strength < max(least, explained - REPEAT_MARGIN)
+                or self._is_known(locked)
+            ):
+                failed_locks[place] += 1
+            elif not self._follow(locked):
+                failed_paths.append(locked.strength)
+
+    def _follow(self, seed: Seed) -> bool:
+        query, reference = self._query, self._reference
+        path = follow(
+            query.pictures, reference.pictures, query.shots, seed, [verdict.path for verdict in self.verdicts]
         )
-        self.query_times, self.reference_times, self.inlier_shares = table.T.copy()
-        self.explained = np.zeros(len(seeds), bool)
-        self.found: list[Found] = []
-        self.matches: list[Found] = []
-        self.long_walks: list[Found] = []
-        self.failures = 0
-
-    def run(self) -> list[Found]:
-        tries: Counter[tuple] = Counter()
-        for index in sorted(range(len(self.seeds)), key=lambda index: -self.seeds[index].strength):
-            if self.failures >= FAILURES + FAILURES_PER_SECOND * self.query.duration:
-                break
-            seed = self.seeds[index]
-            place = seed.query_time // NEIGHBOURHOOD, seed.reference_time // NEIGHBOURHOOD, seed.inliers > 0
-            if not self.explained[index] and tries[place] < TRIES:
-                tries[place] += 1
-                self.failures += not self._pays_off(seed)
-        return self.found
-
-    def _pays_off(self, seed: Seed) -> bool:
-        overlay = lock(self.query, self.reference, seed)
-        if not overlay:
+        if not path or not (evidence := weigh(query, reference, path)):
             return False
-        walk = Walk(
-            overlay, self.reference.is_still, partial(is_promising, seed.inlier_share, self.reference)
+        verdict = judge(query, reference, path, evidence, self._classifier)
+        self.verdicts.append(verdict)
+        known = self._explained[path.first : path.last + 1]
+        is_new = not known.all()
+        self._viewed[path.first : path.last + 1] |= path.agreement.mean() >= SAME_VIEW and not any(
+            path.soft_ends
         )
-        if _is_known(walk.line, self.matches):
-            return False
-        walk.aim(search_far=self.failures < FAR_FAILURES)
-        if _is_known(walk.line, self.matches) or not walk.settle():
-            return False
-        # Any seed in a pan can settle on a known line. Walking it each time would take quadratic time.
-        if _is_known(walk.line, self.long_walks):
-            return True
-        if not (alignment := walk.follow()):
-            return False
+        if verdict.is_match:
+            np.maximum(known, path.agreement.clip(0.01), out=known)
+        return verdict.is_match and is_new
 
-        spans = _spans(alignment, self.query, self.reference)
-        start, end = spans[0]
-        within = slice(self.query_times.searchsorted(start), self.query_times.searchsorted(end, "right"))
-        off_line = np.abs(alignment.line.at(self.query_times[within]) - self.reference_times[within])
-        inlier_share = self.inlier_shares[within][off_line < 1.2].max(initial=seed.inlier_share)
-        found = Found(alignment, *judge(alignment, inlier_share, self.query, self.reference, spans), *spans)
-        self.found.append(found)
-        if is_match := found.score >= THRESHOLD:
-            self.matches.append(found)
-        if end - start > LONG_SECONDS:
-            self.long_walks.append(found)
-        if is_match or end - start > LONG_SECONDS:
-            self.explained[within] |= (off_line < SAME_LINE) | (not is_moving(alignment.evidence))
-        return is_match
+    def _is_known(self, seed: Seed) -> bool:
+        return any(_passes(verdict.path, seed, verdict.is_match) for verdict in self.verdicts)
 
 
-def _is_known(line: Line, walked: list[Found]) -> bool:
-    return any(
-        found.query_span[0] <= line.query_time <= found.query_span[1]
-        and abs(found.alignment.line.at(line.query_time) - line.reference_time) < 0.7
-        for found in walked
-    )
-
-
-def _spans(alignment: Alignment, query: PreparedVideo, reference: PreparedVideo) -> tuple[Span, Span]:
-    """Put the ends half way to the next pictures, and inside both videos."""
-    times, line = query.pictures.times, alignment.line
-    first, last = alignment.first, alignment.last
-    start = times[first] - min((times[first] - times[first - 1]) / 2 if first else times[0], 0.4)
-    end = times[last] + min((times[last + 1] - times[last]) / 2 if last + 1 < len(times) else 1, 0.4)
-    end = min(end, query.duration)
-    reference_span = line.at(np.array([start, end])).clip(0, reference.duration)
-    if line.speed and not query.is_still:
-        start, end = (line.query_time + (reference_span - line.reference_time) / line.speed).clip(start, end)
-    return (float(start), float(end)), (float(reference_span[0]), float(reference_span[1]))
+def _passes(path: Path, seed: Seed, is_match: bool) -> bool:
+    """Say whether following the seed would only find this path again."""
+    if not path.first <= seed.picture <= path.last:
+        return False
+    row, time = seed.picture - path.first, seed.reference_time
+    if (
+        abs(path.reference_times[row] - time) > SECONDS.same_place
+        and not path.searched[0] <= time <= path.searched[1]
+    ):
+        return False
+    ours, theirs = path.warps[row] @ _CORNERS, seed.warp @ _CORNERS
+    return is_match or bool(np.abs(ours / ours[2] - theirs / theirs[2]).max() < SAME_WARP)

@@ -5,15 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from cdva.descriptor import Descriptor
-from cdva.matching.geometry import PointSet, point_set
-from cdva.matching.layout import layouts
+from cdva.matching.durations import SECONDS
 from cdva.matching.pictures import TrackPictures
+from cdva.matching.propose.layouts import for_windows, layouts
+from cdva.matching.propose.points import PointSet, point_set
+from cdva.matching.propose.shots import shot_numbers
 from cdva.matching.similarity import DeepSet, ScfvSet
-
-# Seconds. A clip this short shows too little motion to be judged by it, so it counts as a still image.
-LONGEST_STILL = 0.25
-MANY_PROBES = 100
-SAME_LAYOUT = 0.98
 
 
 class PreparedVideo:
@@ -27,11 +24,20 @@ class PreparedVideo:
         self.name = descriptor.trailer.source.name if name is None else name
         self.keyframes = descriptor.keyframes
         self.keyframe_times = np.array([keyframe.time_ms for keyframe in self.keyframes]) / 1000
-        self.duration = descriptor.duration if descriptor.duration > LONGEST_STILL else 0.0
+        self.duration = descriptor.duration if descriptor.duration > SECONDS.longest_still else 0.0
 
     @property
     def is_still(self) -> bool:
         return self.duration == 0
+
+    @property
+    def size(self) -> tuple[int, int]:
+        source = self.descriptor.trailer.source
+        return source.width or 1, source.height or 1
+
+    @cached_property
+    def has_sound(self) -> bool:
+        return any(segment.sound for segment in self.descriptor.segments)
 
     @cached_property
     def scfv(self) -> ScfvSet:
@@ -50,26 +56,33 @@ class PreparedVideo:
         return TrackPictures([track for segment in self.descriptor.segments for track in segment.tracks])
 
     @cached_property
+    def keyframe_pictures(self) -> np.ndarray:
+        """The number of the picture at each keyframe's time."""
+        return np.rint(self.pictures.positions(self.keyframe_times)).astype(np.int64)
+
+    @cached_property
     def layouts(self) -> np.ndarray:
         return layouts(self.pictures)
 
     @cached_property
-    def probes(self) -> np.ndarray:
-        """The pictures whose layout is looked for in the other video: about two a second.
+    def layouts_as_windows(self) -> np.ndarray:
+        return for_windows(self.layouts)
 
-        Where a long video stands still, every third will do.
-        """
-        shown = np.flatnonzero(~self.pictures.blank)
-        probes = shown[len(shown) > 1 :: 3]
-        if len(probes) <= MANY_PROBES:
-            return probes
-        changed = np.vecdot(self.layouts[probes], self.layouts[np.roll(probes, 1)]) < SAME_LAYOUT
-        return probes[changed | (np.arange(len(probes)) % 3 == 0)]
+    @cached_property
+    def shots(self) -> np.ndarray:
+        """The number of each picture's shot."""
+        return shot_numbers(self.layouts)
+
+    @cached_property
+    def keyframe_shots(self) -> np.ndarray:
+        return (
+            self.shots[self.keyframe_pictures] if len(self.pictures) else np.zeros(len(self.keyframes), int)
+        )
 
     @cached_property
     def content_span(self) -> tuple[float, float]:
         """The video's start and end, less any blank stretch at either."""
-        film, shown = self.pictures, np.flatnonzero(~self.pictures.blank)
+        times, shown = self.pictures.times, np.flatnonzero(~self.pictures.blank)
         if not len(shown):
             return 0.0, self.duration
         segments = self.descriptor.segments
@@ -77,6 +90,6 @@ class PreparedVideo:
             segments[0].start_ms == 0,
             segments[-1].end_ms >= self.descriptor.trailer.duration_ms,
         )
-        start = film.times[shown[0]] if has_start else 0.0
-        end = film.times[shown[-1] + 1] if has_end and shown[-1] + 1 < len(film) else self.duration
+        start = times[shown[0]] if has_start else 0.0
+        end = times[shown[-1] + 1] if has_end and shown[-1] + 1 < len(times) else self.duration
         return float(start), float(end)

@@ -6,7 +6,7 @@ from support.footage import read_frames
 from cdva.descriptor import Box, Keyframe, Model, Scfv
 from cdva.encoder import Settings
 from cdva.features import local, sift
-from cdva.matching.geometry import fit_pairs, point_set
+from cdva.matching.propose.points import fit_pairs, point_set
 from cdva.matching.similarity import DeepSet, scfv_similarities
 
 

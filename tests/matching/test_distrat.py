@@ -7,7 +7,7 @@ from support.footage import read_frames, texture
 
 from cdva.descriptor import Box, Keyframe
 from cdva.encoder import Settings
-from cdva.matching.distrat import coherent_matches, match_codes, verify
+from cdva.matching.paper.distrat import coherent_matches, match_codes, verify
 
 
 def describe(picture):

@@ -7,7 +7,8 @@ from support.editing import described, described_still, flat, part, pasted, resi
 from support.footage import read_frames, scene
 
 from cdva.matching import compare
-from cdva.matching.compare import alignments
+from cdva.matching.decide.classifier import shipped_classifier
+from cdva.matching.search import search
 
 
 def near(*seconds):
@@ -102,14 +103,14 @@ def test_a_cut_out_middle_gives_two_segments(bikes, film):
 
 def test_a_brief_difference_does_not_split_a_match(bikes, film):
     match = compare(described(bikes[:100] + scene(5, 0.8) + bikes[120:]), film)
-    assert match.relation == "duplicate"
+    assert match.relation == "version"
     assert [times(s) for s in match.segments] == [near(0, 10, 0, 10)]
 
 
 @pytest.mark.parametrize("frames", [1, 2, 3, 4, 13])
 def test_trimming_a_fraction_of_a_second_loses_nothing(frames, bikes, film):
     match = compare(described(bikes[frames:]), film)
-    assert match.relation == "duplicate"
+    assert match.relation == ("duplicate" if frames < 10 else "version")
     assert match.segments[0].reference_start - match.segments[0].query_start == pytest.approx(
         frames / 25, abs=0.08
     )
@@ -176,5 +177,5 @@ def steady_pans(delay):
 def test_steady_pans_are_one_segment_and_are_walked_once():
     copy, original = (described(steady_pans(delay), rate=5) for delay in (0.1, 0))
     assert [times(segment) for segment in compare(copy, original).segments] == [near(0, 60, 0, 60)]
-    lengths = [found.query_span[1] - found.query_span[0] for found in alignments(copy, original)[0]]
+    lengths = [end - start for *_, (start, end), _ in search(copy, original, shipped_classifier()).verdicts]
     assert sum(length > 30 for length in lengths) == 1

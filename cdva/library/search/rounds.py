@@ -75,12 +75,13 @@ class Search:
         """Find the matches among the indexed videos, and compare at least the `wanted` nearest."""
         stretches = _stretches(self._query)
         queues, suggestive = [], np.empty(0, np.int64)
-        for number, (_, keyframes) in enumerate(stretches):
-            found = shortlist(self._snapshot, keyframes, max(wanted, MOST_PATIENCE), self._map_tasks)
+        for number, (_, shots) in enumerate(stretches):
+            found = shortlist(self._snapshot, shots, max(wanted, MOST_PATIENCE), self._map_tasks)
             suggestive = np.union1d(suggestive, found.suggestive)
             patience = max(min(found.rare.outstanding, MOST_PATIENCE), LEAST_PATIENCE, wanted)
             queues.append(_Queue(number, found.rare.segments, patience))
             queues.append(_Queue(number, found.common.segments, LEAST_PATIENCE))
+            queues += [_Queue(number, ranking.segments, LEAST_PATIENCE) for ranking in found.by_shot]
 
         tried: set[tuple[int, int]] = set()
         while batch := [(queue.stretch, segment) for queue in queues for segment in self._advance(queue)]:
@@ -147,21 +148,21 @@ class Search:
             self.faults[video] = verdict.fault
 
 
-def _stretches(query: PreparedVideo) -> list[tuple[PreparedVideo, list[Keyframe]]]:
-    """Return each stretch with a margin, to compare, and its own keyframes, to look up."""
+def _stretches(query: PreparedVideo) -> list[tuple[PreparedVideo, list[list[Keyframe]]]]:
+    """Return each stretch with a margin, to compare, and its own keyframes shot by shot, to look up."""
     descriptor = query.descriptor
     if not query.keyframes:
         return []
     start, end = query.keyframes[0].time_ms, query.keyframes[-1].time_ms + 1
     count = round((end - start) / STRETCH_MS)
+    groups: dict[int, dict[int, list[Keyframe]]] = defaultdict(lambda: defaultdict(list))
+    for keyframe, shot in zip(query.keyframes, query.keyframe_shots.tolist(), strict=True):
+        groups[(keyframe.time_ms - start) * count // (end - start)][shot].append(keyframe)
     if count <= 1:
-        return [(query, query.keyframes)]
-    groups = defaultdict(list)
-    for keyframe in query.keyframes:
-        groups[(keyframe.time_ms - start) * count // (end - start)].append(keyframe)
+        return [(query, list(groups[0].values()))]
     stretches = []
-    for keyframes in groups.values():
-        first, last = keyframes[0].time_ms - HIT_MARGIN_MS, keyframes[-1].time_ms + HIT_MARGIN_MS
+    for shots in (list(group.values()) for group in groups.values()):
+        first, last = shots[0][0].time_ms - HIT_MARGIN_MS, shots[-1][-1].time_ms + HIT_MARGIN_MS
         segments = tuple(s for s in descriptor.segments if s.end_ms > first and s.start_ms < last)
-        stretches.append((PreparedVideo(replace(descriptor, segments=segments), query.name), keyframes))
+        stretches.append((PreparedVideo(replace(descriptor, segments=segments), query.name), shots))
     return stretches

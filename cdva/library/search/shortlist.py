@@ -54,25 +54,27 @@ class Ranking(NamedTuple):
 
 
 class Shortlist(NamedTuple):
-    """`suggestive` segments are sorted."""
+    """`by_shot` has each shot's rare ranking, if there are several. `suggestive` segments are sorted."""
 
     rare: Ranking
     common: Ranking
+    by_shot: list[Ranking]
     suggestive: np.ndarray
 
 
 class _Pairs(NamedTuple):
     """For each probe and each segment that it hit: the least distance, and the videos that come as near."""
 
+    probes: np.ndarray
     segments: np.ndarray
     distances: np.ndarray
     holders: np.ndarray
 
 
 def shortlist(
-    snapshot: Snapshot, keyframes: Sequence[Keyframe], wanted: int, map_tasks: TaskMapper
+    snapshot: Snapshot, shots: Sequence[Sequence[Keyframe]], wanted: int, map_tasks: TaskMapper
 ) -> Shortlist:
-    keys, size = keys_of([keyframes]), len(snapshot.video_of)
+    keys, size = keys_of(shots), len(snapshot.video_of)
     code_bits = min(snapshot.header.model.deep_dimension, CODE_BITS) if snapshot.header else 0
     words, codes = _gather(snapshot, keys, reach_for(size, code_bits, wanted), map_tasks)
 
@@ -91,7 +93,15 @@ def shortlist(
     rare = np.bincount(places, weights / beyond_chance, len(segments))
     videos = snapshot.video_of[segments]
     rankings = _ranking(segments, videos, rare), _ranking(segments, videos, common)
-    return Shortlist(*rankings, segments[common >= SUGGESTIVE_WEIGHT])
+    owners = np.concatenate([keys.word_owners[words.probes], keys.code_owners[codes.probes]])
+    by_shot = []
+    for shot in range(len(shots) if len(shots) > 1 else 0):
+        own = owners == shot
+        hit, place = np.unique(places[own], return_inverse=True)
+        by_shot.append(
+            _ranking(segments[hit], videos[hit], np.bincount(place, (weights / beyond_chance)[own], len(hit)))
+        )
+    return Shortlist(*rankings, by_shot, segments[common >= SUGGESTIVE_WEIGHT])
 
 
 def reach_for(segments: int, code_bits: int, wanted: int) -> Reach:
@@ -129,7 +139,7 @@ def _look_up(keys: Keys, reach: Reach, shard: tuple[Part, np.ndarray]) -> Hits:
 
 def _pairs(hits: np.ndarray, video_of: np.ndarray) -> _Pairs:
     if not len(hits):
-        return _Pairs(hits, hits, hits)
+        return _Pairs(hits, hits, hits, hits)
     hits = np.sort(hits)
     hits = hits[np.diff(hits >> DISTANCE_BITS, prepend=-1) > 0]
     probes, distances = hits >> _PROBE_SHIFT, hits & ((1 << DISTANCE_BITS) - 1)
@@ -138,7 +148,7 @@ def _pairs(hits: np.ndarray, video_of: np.ndarray) -> _Pairs:
     width = distances.max() + 1
     cells = probes[firsts] * width + np.minimum.reduceat(distances, firsts)
     holders = np.bincount(cells, minlength=(probes[-1] + 1) * width).reshape(-1, width).cumsum(axis=1)
-    return _Pairs(segments, distances, holders[probes, distances])
+    return _Pairs(probes, segments, distances, holders[probes, distances])
 
 
 def _ranking(segments: np.ndarray, videos: np.ndarray, weights: np.ndarray) -> Ranking:

@@ -15,8 +15,6 @@ MAX_RATIO = 0.93
 MIN_INLIERS = 4
 # Position tolerance, as a share of the query picture's diagonal.
 TOLERANCE = 0.022
-# The band of a picture's height that logos, banners and subtitles leave free.
-CENTRE = (0.23, 0.74)
 
 _ODD_ELEMENTS = np.uint64(0xAAAAAAAAAAAAAAAA)
 
@@ -52,9 +50,9 @@ def point_set(keyframes: Sequence[Keyframe]) -> PointSet:
 
 
 def fit_pairs(query: PointSet, reference: PointSet, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row (query keyframe, reference keyframe), return two inlier counts and the best transform.
+    """For each row (query keyframe, reference keyframe), return inliers' count, spread and transform.
 
-    The counts are of all inliers and of those in the `CENTRE`.
+    The spread is how many of 4 by 4 parts of the query's picture hold one. A banner's keep to a few.
     A transform is 3x3 and takes the reference keyframe's pixels to the query's. It may be a mirroring.
     """
     inliers, transforms = np.zeros((len(pairs), 2), np.int64), np.zeros((len(pairs), 3, 3))
@@ -97,9 +95,11 @@ def _fit_pairs(
             members = np.zeros(len(rows), np.bool_)
             count = _best_transform(rows, tolerance, transform, members)
             if count > inliers[pair, 0]:
+                parts = 0
                 for index in range(len(rows)):
-                    members[index] &= CENTRE[0] < rows[index, 3] / sizes[ours, 1] < CENTRE[1]
-                inliers[pair, 0], inliers[pair, 1] = count, _distinct_places(rows, members, tolerance)
+                    across, down = abs(rows[index, 2]) / sizes[ours, 0], rows[index, 3] / sizes[ours, 1]
+                    parts |= members[index] << (4 * int(4 * down) + int(4 * across))
+                inliers[pair, 0], inliers[pair, 1] = count, popcount(np.uint64(parts))
                 for column in range(3):
                     transforms[pair, 0, column] = transform[0, column] * (1 - 2 * hand)
                     transforms[pair, 1, column] = transform[1, column]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cdva.errors import CdvaError
-from cdva.matching.distrat import verify
+from cdva.matching.paper.distrat import verify
 from cdva.matching.results import Match
 from cdva.matching.similarity import blocks
 from cdva.matching.video import PreparedVideo

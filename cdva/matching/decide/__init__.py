@@ -1,0 +1,1 @@
+"""Stage 4: which paths are copies, and which of those to report."""
