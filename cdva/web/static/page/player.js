@@ -93,7 +93,7 @@ class Player {
   // The body has just drawn that moment's still frames, in place of the videos.
   choose({ segment, pictured }) {
     this.pause();
-    Object.assign(this, { segment: this.match.segments[segment], heads: [] });
+    Object.assign(this, { segment: this.match.segments[segment], pictured, heads: [] });
     const side = Object.keys(this.addresses)[0];
     const { frame_rate, frames } = this.match.evidence[side];
     const [start, end] = spanOf(this.segment, side);
@@ -135,7 +135,8 @@ class Player {
     for (const side of SIDES.filter((side) => this.videos[side])) {
       const [video, facts, span] = [this.videos[side], this.match.evidence[side], spanOf(this.segment, side)];
       const figure = this.body.querySelectorAll(".frame")[SIDES.indexOf(side)];
-      const outline = outlined(facts, this.segment[`${side}_region`], "The matched region");
+      const region = facts.frames[this.pictured]?.region ?? this.segment[`${side}_region`];
+      const outline = outlined(facts, region, "The outlined region");
       fill(figure.querySelector(".screen"), video, outline);
       video.onwaiting = () => figure.classList.add("waiting");
       video.onplaying = video.onpause = () => figure.classList.remove("waiting");
