@@ -33,6 +33,7 @@ TONE_SLACK = 7.0
 FLAT_RANGE = 24
 BLACK = 30
 # Chroma levels, and a share of the saturation.
+GREY = 1
 COLOUR_SLACK = 3.5
 SATURATION_SLACK = 0.15
 # A cell is cut off if its centre lies outside the other picture by this share of a side.
@@ -169,8 +170,9 @@ def _looks(segment: SharedSegment, query: PreparedVideo, reference: PreparedVide
     marked = np.flatnonzero(left.patches[:, 2])
     for run in np.split(marked, np.flatnonzero(np.diff(left.times[marked]) > JOINED_WITHIN) + 1):
         if len(run):
-            # The median is not led astray by a stray cell in one sample.
-            corners = rectangle(np.median(left.patches[run], axis=0).reshape(2, 2))
+            # Motion hides a part of an overlay in most samples, and a stray cell shows in few.
+            low, high = np.quantile(left.patches[run], [0.15, 0.85], axis=0)
+            corners = rectangle([low[:2], high[2:]])
             first = left.times[run[0] - 1] if run[0] > 1 else start
             last = left.times[run[-1] + 1] if run[-1] + 1 < len(left.times) else end
             yield Difference("overlay", float(first), float(last), rectangle(mapped(to_frame, corners)))
@@ -183,17 +185,13 @@ def _is_recoloured(
     theirs = _colours(reference, segment.reference_start, segment.reference_end)
     if not (len(ours) and len(theirs)):
         return False
-    if is_reframed:
-        # Two parts of a picture have different colours anyway, so only the loss of all colour tells.
-        lesser, greater = sorted([ours[:, 2].max(), theirs[:, 2].max()])
-        return bool(lesser <= 1 and greater > 2 * COLOUR_SLACK)
-    # The keyframes fall at other moments, so only ranges that lie apart are a difference.
+    duller, richer = sorted([ours[:, 2].max(), theirs[:, 2].max()])
+    if duller <= GREY and richer > duller + COLOUR_SLACK * (1 + is_reframed):
+        return True
+    # The keyframes fall at other moments, so only ranges that lie apart are a difference. Two parts of a
+    # picture have different colours anyway.
     apart = np.maximum(ours.min(axis=0) - theirs.max(axis=0), theirs.min(axis=0) - ours.max(axis=0))
-    faded = (
-        min(ours[:, 2].max(), theirs[:, 2].max()) <= 1
-        and abs(ours[:, 2].max() - theirs[:, 2].max()) > COLOUR_SLACK
-    )
-    return bool(faded or apart.max() > max(COLOUR_SLACK, SATURATION_SLACK * ours[:, 2].mean()))
+    return not is_reframed and bool(apart.max() > max(COLOUR_SLACK, SATURATION_SLACK * richer))
 
 
 def _colours(video: PreparedVideo, start: float, end: float) -> np.ndarray:

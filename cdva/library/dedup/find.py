@@ -99,7 +99,7 @@ def _group(copies: Copies, files: Files) -> Group:
     reason = copies.reason
     if twins:
         first = (
-            "the only one in reach" if best.file.in_reach > twins[0].file.in_reach else "the shortest name"
+            "the only one in reach" if best.file.in_reach > twins[0].file.in_reach else "the shortest-named"
         )
         reason = f"{reason}, and {first} of its twins" if reason else f"{first} of identical files"
     return Group(
