@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
-from cdva.cli.console import ERROR_STATUS, print_json, warn
+from cdva.cli.console import ERROR_STATUS, NO_MATCH_STATUS, print_json, warn
 from cdva.cli.tables import clock, shown
 from cdva.errors import CdvaError
 from cdva.files import CSV
@@ -117,7 +117,7 @@ def log_recording(
         write_rows(csv, COLUMNS, rows, AIRINGS_CSV)
     if not (rows or json):
         print("no airing")
-    return 0 if rows else ERROR_STATUS if warnings else 1
+    return 0 if rows else ERROR_STATUS if warnings else NO_MATCH_STATUS
 
 
 def _row(event: "AiringEvent") -> list:

@@ -88,6 +88,17 @@ def test_a_master_playlist_that_has_moved_and_has_no_suffix(pages, authority):
         assert numbers(f"{site}/channel") == ALL
 
 
+def test_only_one_rendition_is_downloaded(pages):
+    master = b"#EXTM3U\n" + b"".join(
+        b"#EXT-X-STREAM-INF:BANDWIDTH=%d\n%d/list.m3u8\n" % (n, n) for n in (1, 2)
+    )
+    long = pages | {"/list.m3u8": playlist(["a.ts", "b.ts", "a.ts", "b.ts?last"])}
+    served, requests = {f"/{n}{path}": page for n in (1, 2) for path, page in long.items()}, []
+    with web_server(served | {"/master.m3u8": master}, requests=requests) as site:
+        assert numbers(f"{site}/master.m3u8") == ALL * 2
+    assert sum(path.endswith("last") for path, _ in requests) == 1
+
+
 def test_encrypted_segments_and_byte_ranges(pages, authority):
     key, first, second = bytes(range(16)), pages["/a.ts"], pages["/b.ts"]
     padding = 16 - len(second) % 16

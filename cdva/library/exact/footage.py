@@ -37,7 +37,7 @@ class Footage:
     """An open video that decodes each frame once, as long as excerpts are asked for in about their order."""
 
     def __init__(self, path: str, programme: int | None) -> None:
-        self._video = open_video(path, threads=1, programme=programme)
+        self._video = open_video(path, programme=programme)
         self.counter = FrameCounter.of(self._video.frame_rate, self._video.start_timecode)
         self._frames: Iterator[Frame] = iter(())
         self._times: list[float] = []

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
+import av
 import pytest
 from library.watch.test_watch_feed import serving
 from support.footage import scene, write_video
@@ -120,6 +121,24 @@ def test_an_airing_goes_on_over_a_lost_connection(db, piece, tmp_path):
     assert kept.trailer.spans_ms == ((0, 5000), (11000, 16000))
     assert not any(5000 < keyframe.time_ms < 11000 for keyframe in kept.keyframes)
     assert b"secret" not in options.keep.read_bytes()
+
+
+def test_a_leap_in_the_clock_costs_no_searches(db, tmp_path):
+    pictures = scene(11, 1) + scene(1, 6)
+    times = [number / 25 + 1e6 * (number >= 25) for number in range(len(pictures))]
+    path = write_video(tmp_path / "leap.mkv", pictures, times=times)
+    assert airings(watch(path, db, WatchOptions(timeout=0.01))) == near(("advert", 1e6 + 1, 1e6 + 7))
+
+
+def test_a_programme_is_chosen_and_the_others_are_told_of(db, tmp_path, caplog):
+    def add_second(container, _):
+        second = container.add_stream("libx264", 25, {"preset": "veryfast"}, width=320, height=180)
+        frames = (av.VideoFrame.from_ndarray(picture, "rgb24") for picture in scene(1, 3))
+        container.mux([packet for frame in [*frames, None] for packet in second.encode(frame)])
+
+    path = write_video(tmp_path / "two.mkv", scene(11, 3, size=(384, 216)), prepare=add_second)
+    assert not list(watch(path, db, WatchOptions(timeout=0.01))) and "only 1 is read" in caplog.text
+    assert airings(watch(path, db, WatchOptions(timeout=0.01, programme=2))) == near(("advert", 0, 3))
 
 
 def test_closing_the_iterator_completes_the_kept_descriptor(db, piece, tmp_path):
