@@ -11,8 +11,11 @@ from cdva.library.exact.registration import NOISE, Fit, Pyramid, Registration, c
 UNRELATED = 0.65
 # A warp holds for a frame unless fitting it anew leaves less than this share of the cost.
 _STEADY = 0.7
+# Under a moving camera the frames beside the right one fit nearly as well, and chance must not lead astray.
+_CLEARLY_LESS = 0.9
 _NEARLY_WHOLE = 0.04
 _FRAMES_BETWEEN_SEARCHES = 3
+_MOST_MISSES = 3
 _BLOCK = 48
 
 
@@ -106,8 +109,8 @@ class _WarpSearch:
             if fit.cost < UNRELATED / 2:
                 break
         _, frame, place, fit = min(anchors, key=lambda anchor: anchor[0])
-        before = self._follow(range(frame - 1, -1, -1), frame, place, fit)
-        return [*before[::-1], fit.warp, *self._follow(range(frame + 1, count), frame, place, fit)]
+        before = self._follow(range(frame - 1, -1, -1), sure, frame, place, fit)
+        return [*before[::-1], fit.warp, *self._follow(range(frame + 1, count), sure, frame, place, fit)]
 
     def _nearest(self, frame: int, warp: np.ndarray) -> int:
         low = self._lows[frame]
@@ -145,36 +148,52 @@ class _WarpSearch:
         place, fit = min(fits, key=lambda pair: pair[1].cost)
         return self._search(frame, place, fit.warp)
 
-    def _search(self, frame: int, place: int, warp: np.ndarray) -> tuple[int, Fit]:
-        """Step through the source's frames for as long as they fit better."""
+    def _search(self, frame: int, place: int, warp: np.ndarray, share: float = 1.0) -> tuple[int, Fit]:
+        """Step through the source's frames for as long as each leaves less than this share of the cost."""
         start, best = place, self._registration.fit(frame, place, warp)
         for step in 1, -1:
             while self._lows[frame] <= place + step <= self._highs[frame]:
                 fit = self._registration.fit(frame, place + step, best.warp)
-                if fit.cost >= best.cost:
+                if fit.cost >= share * best.cost:
                     break
                 place, best = place + step, fit
             if place != start:
                 break
         return place, best
 
-    def _follow(self, frames: range, origin: int, place: int, fit: Fit) -> list[np.ndarray]:
+    def _follow(self, frames: range, sure: range, origin: int, place: int, fit: Fit) -> list[np.ndarray]:
         """Track the warp frame by frame. Where the source is lost, it moves on as it did."""
         warps, warp, pace, usual, misses = [], fit.warp, np.zeros((3, 3)), fit.cost, 0
         ahead = place - self._middles[origin]
         for count, frame in enumerate(frames, 1):
             place = int(np.clip(self._middles[frame] + ahead, self._lows[frame], self._highs[frame]))
-            fit = self._registration.fit(frame, place, warp + pace) if misses < 3 else Fit(1, warp)
-            is_worse = fit.cost > 1.5 * usual + 0.01
-            if is_worse and misses < 3:
-                fit = min(fit, self._registration.fit(frame, place, warp, True), key=lambda one: one.cost)
-            if misses < 3 and (is_worse or not count % _FRAMES_BETWEEN_SEARCHES):
-                place, fit = self._search(frame, place, fit.warp)
+            fit, is_due = Fit(1, warp), not count % _FRAMES_BETWEEN_SEARCHES
+            if misses < _MOST_MISSES:
+                place, fit = self._track(frame, place, warp, pace, 1.5 * usual + 0.01, is_due)
+            if fit.cost > max(UNRELATED / 2, 1.5 * usual) and is_due and (frame in sure or not misses):
+                place, fit = min(
+                    (place, fit), self._anchor(frame, warp + pace), key=lambda pair: pair[1].cost
+                )
             if fit.cost < max(UNRELATED, usual + 0.1):
-                pace += (fit.warp - warp - pace) / min(count, 4)
+                pace += 0 if misses else (fit.warp - warp - pace) / min(count, 4)
                 warp, usual, misses = fit.warp, (usual + fit.cost) / 2, 0
                 ahead = place - self._middles[frame]
             else:
                 warp, misses = warp + pace, misses + 1
             warps.append(warp)
         return warps
+
+    def _track(
+        self, frame: int, place: int, warp: np.ndarray, pace: np.ndarray, limit: float, searches: bool
+    ) -> tuple[int, Fit]:
+        """Fit the next frame, and look further afield for as long as it costs more than `limit`."""
+        registration = self._registration
+        best, fit = place, registration.fit(frame, place, warp + pace)
+        if fit.cost <= limit:
+            return self._search(frame, place, fit.warp, _CLEARLY_LESS) if searches else (place, fit)
+        for other, from_afar in (place + 1, False), (place - 1, False), (place, True):
+            if fit.cost > limit and self._lows[frame] <= other <= self._highs[frame]:
+                tried = registration.fit(frame, other, warp if from_afar else warp + pace, from_afar)
+                if tried.cost < _CLEARLY_LESS * fit.cost:
+                    best, fit = other, tried
+        return (best, fit) if fit.cost <= limit else self._search(frame, best, fit.warp, _CLEARLY_LESS)
