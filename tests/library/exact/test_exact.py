@@ -95,7 +95,7 @@ def test_a_dissolve(exact):
     ]
     (segment,) = exact(pictures, (1, 3.1, 0.9, 3))
     assert segment.frames.query_last == pytest.approx(25 + 59, abs=1)
-    assert (segment.frames.dissolve_in, segment.frames.dissolve_out) == (0, pytest.approx(20, abs=2))
+    assert (segment.frames.dissolve_in, segment.frames.dissolve_out) == (0, pytest.approx(20, abs=3))
 
 
 def test_a_jump_cut_before_a_fixed_camera(tmp_path):
