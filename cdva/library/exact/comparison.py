@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdva.library.exact.footage import Excerpt
-from cdva.library.exact.registration import NOISE, Fit, Pyramid, Registration, cost_of
+from cdva.library.exact.registration import NOISE, Fit, Pyramid, Registration, cost_of, without_perspective
 
 # Two frames that cost more than this show different things.
 UNRELATED = 0.65
@@ -13,7 +13,9 @@ UNRELATED = 0.65
 _STEADY = 0.7
 # Under a moving camera the frames beside the right one fit nearly as well, and chance must not lead astray.
 _CLEARLY_LESS = 0.9
-_NEARLY_WHOLE = 0.04
+_NEARLY_WHOLE = 0.15
+# A fit that costs more than this may be stuck short of the right warp.
+_POOR = 0.12
 _FRAMES_BETWEEN_SEARCHES = 3
 _MOST_MISSES = 3
 _BLOCK = 48
@@ -129,7 +131,11 @@ class _WarpSearch:
         """Return the source frame that fits best, with a warp of its own for each."""
         registration, place = self._registration, self._nearest(frame, guess)
         fits = [(place, registration.fit(frame, place, guess, far)) for far in (False, True)]
-        if min(fit.cost for _, fit in fits) > UNRELATED / 2:
+        # Fitting leaves a perspective as it is, and the matcher's is often only noise.
+        flat = without_perspective(guess)
+        flat_place = self._nearest(frame, flat)
+        fits.append((flat_place, registration.fit(frame, flat_place, flat, True)))
+        if min(fit.cost for _, fit in fits) > _POOR:
             place = int(self._middles[frame])
             found = registration.warp_by_points(frame, place)
             fits.append((place, registration.fit(frame, place, guess if found is None else found, True)))

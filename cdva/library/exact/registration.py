@@ -39,6 +39,13 @@ def cost_of(products: np.ndarray, ours: np.ndarray, theirs: np.ndarray, pixels: 
     return 1 - (products + floor) / np.sqrt((ours + floor) * (theirs + floor))
 
 
+def without_perspective(warp: np.ndarray) -> np.ndarray:
+    """Return the affine warp that moves the middle of the frame most alike."""
+    points = np.array([(x, y, 1) for x in (0.25, 0.75) for y in (0.25, 0.75)])
+    moved = points @ warp.T
+    return np.vstack([np.linalg.lstsq(points, moved[:, :2] / moved[:, 2:])[0].T, (0, 0, 1)])
+
+
 def onto_query(picture: np.ndarray, warp: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Return a source's picture as the query's frame of this shape shows it, with NaN around it."""
     pixels = _to_pixels(picture.shape) @ np.linalg.pinv(warp) @ _from_pixels(shape)

@@ -151,6 +151,9 @@ def polished(table: CostTable, piece: Piece) -> Piece:
     # Whole frames come first, and then the frame that the line was already on.
     losses += 1e-4 * (np.arange(len(near)) % 12 + 12 * np.abs(np.arange(len(near)) // 12 - 2))[:, None]
     start, speed = np.unravel_index(losses.argmin(), losses.shape)
+    if not speeds[speed] and np.isfinite(table.query_step):
+        # A held frame stands for all its time, so the query's frame meets it middle to middle.
+        near += max(step - table.query_step, 0) / 2
     return Piece(piece.rows, float(near[start] - speeds[speed] * times[0]), float(speeds[speed]))
 
 
