@@ -184,6 +184,7 @@ def _joined(segments: list[SharedSegment]) -> SharedSegment:
     longest = max(segments, key=lambda segment: segment.query_end - segment.query_start)
     start, end = first.query_start, last.query_end
     lesser, greater = sorted([first.reference_time(start), last.reference_time(end)])
+    speed = (greater - lesser) / (end - start) if greater > lesser and end > start else longest.speed
     return replace(
         longest,
         query_start=start,
@@ -191,7 +192,7 @@ def _joined(segments: list[SharedSegment]) -> SharedSegment:
         reference_start=lesser,
         reference_end=greater,
         score=max(segment.score for segment in segments),
-        speed=(greater - lesser) / (end - start) if greater > lesser and end > start else longest.speed,
+        speed=1.0 if abs(speed - 1) * (end - start) < RAGGED / 2 else speed,
     )
 
 

@@ -113,3 +113,12 @@ def test_two_videos_on_the_screen_at_once_both_air(folder, tmp_path):
     ends = end_records(write_video(tmp_path / "air.mp4", pictures), Library(folder / "adverts"))
     assert {name.replace("french", "english") for name, *_ in aired(ends)} == {"long", "english"}
     assert len(ends) == 2
+
+
+def test_matching_a_recording_gives_the_same_log(folder, run):
+    options = "--airings", "--json", "--csv", "match.csv", "--start-time", START
+    result = run("cdva-match", "air.mkv", "adverts", *options, cwd=folder)
+    ends = [json.loads(line) for line in result.stdout.splitlines()]
+    assert result.returncode == 0 and aired(ends) == near(AIRED)
+    with open(folder / "match.csv", newline="") as file:
+        assert aired(csv.DictReader(file)) == aired(ends)
