@@ -67,7 +67,7 @@ class TimedSampler:
     """Samples every frame that it is given, which should be about `interval_ms` apart."""
 
     def __init__(self, point: OperatingPoint, rule: KeyframeRule, interval_ms: int) -> None:
-        self._point, self._interval_ms = point, interval_ms
+        self._point, self._rule, self._interval_ms = point, rule, interval_ms
         self._selector = KeyframeSelector(rule)
         self._held: tuple[Frame, Sample] | None = None
 
@@ -82,6 +82,16 @@ class TimedSampler:
             frame, sample = self._held
             for repeat in _repeats(sample, end_ms, self._interval_ms):
                 yield (repeat, []) if _is_long_hold(sample, end_ms) else self._with_views(frame, repeat)
+            if not end_ms and frame.is_transparent:
+                yield from self._other_ground(frame.on_other_ground())
+
+    def _other_ground(self, still: Frame) -> Iterator[Taken]:
+        """A cut-out's copies are flattened on black as often as on white, so it is described on both."""
+        still.time = self._interval_ms / 1000
+        self._selector = KeyframeSelector(self._rule)
+        sample, views = self._with_views(still, take_sample(still, Box(), self._point.track.cells))
+        if views:
+            yield sample, views
 
     def _with_views(self, frame: Frame, sample: Sample) -> Taken:
         area = max(RENDER_AREA, self._point.sift.area)

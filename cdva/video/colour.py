@@ -53,12 +53,13 @@ def yuv_to_rgb_matrix(matrix: int, full_range: bool) -> np.ndarray:
     return np.column_stack([linear, -linear @ [0 if full_range else 16, 128, 128]])
 
 
-def flatten(rgba: np.ndarray) -> np.ndarray:
-    """Lay a picture on white or, if little of it would show there, on black."""
+def on_grounds(rgba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lay a picture on white and on black. White comes first, unless little of it shows there."""
     on_black = cv2.cvtColor(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), cv2.COLOR_RGBA2RGB)
     on_white = cv2.add(on_black, cv2.cvtColor(255 - rgba[..., 3], cv2.COLOR_GRAY2RGB))
     white_contrast, black_contrast = (cv2.meanStdDev(picture)[1].sum() for picture in (on_white, on_black))
-    return on_black if white_contrast < _FAINT_ON_WHITE * black_contrast else on_white
+    is_faint = white_contrast < _FAINT_ON_WHITE * black_contrast
+    return (on_black, on_white) if is_faint else (on_white, on_black)
 
 
 def to_srgb(rgb: np.ndarray, profile: bytes) -> np.ndarray:

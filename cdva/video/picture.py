@@ -1,5 +1,6 @@
 """A decoded frame, and its upright RGB picture at any size."""
 
+import copy
 import threading
 from collections.abc import Callable
 from functools import cached_property, lru_cache
@@ -85,6 +86,12 @@ class Frame:
     def is_transparent(self) -> bool:
         return self._opaque is not self._picture
 
+    def on_other_ground(self) -> "Frame":
+        """Return a transparent frame on black if this one is on white, and on white if it is on black."""
+        other = copy.copy(self)
+        other._opaque = self._flattened(on_other_ground=True)
+        return other
+
     def rgb(self, width: int, height: int) -> np.ndarray:
         """Return the whole upright picture, area-scaled, as contiguous uint8 (height, width, 3) SDR RGB."""
         pixels = self._upright(self._stored_rgb, width, height)
@@ -104,13 +111,16 @@ class Frame:
     @cached_property
     def _opaque(self) -> av.VideoFrame:
         """The picture, flattened before any scaling, which would let the colours of hidden pixels through."""
+        return self._flattened(on_other_ground=False)
+
+    def _flattened(self, on_other_ground: bool) -> av.VideoFrame:
         if not self._has_alpha:
             return self._picture
         with self._scaling:
             rgba = self._picture.reformat(format="rgba", interpolation=_EXACT_AREA, threads=1).to_ndarray()
         if rgba[..., 3].min() == 255:
             return self._picture
-        return av.VideoFrame.from_ndarray(colour.flatten(rgba), "rgb24")
+        return av.VideoFrame.from_ndarray(colour.on_grounds(rgba)[on_other_ground], "rgb24")
 
     def _upright(self, draw: Callable[[int, int], np.ndarray], width: int, height: int) -> np.ndarray:
         if width < 1 or height < 1:

@@ -5,8 +5,9 @@ import io
 import cv2
 import numpy as np
 import pytest
-from support.footage import scene, write_video
+from support.footage import scene, texture, write_video
 
+from cdva import compare
 from cdva.codec import dumps, read
 from cdva.encoder import encode, encode_file
 from cdva.errors import CdvaError, VideoError
@@ -116,3 +117,14 @@ def test_a_time_lapse_costs_what_its_frames_cost(tmp_path):
     descriptor = encode(write_video(tmp_path / "a.mkv", pictures, times=range(0, 720, 60)))
     assert np.unique(descriptor.keyframe_times).tolist() == list(range(0, 720, 60))
     assert len(track_times(descriptor)) <= 24
+
+
+@pytest.mark.parametrize("ground", [0, 255])
+def test_a_cut_out_matches_its_copy_on_either_ground(tmp_path, ground):
+    picture = texture(3, 480, 270)
+    alpha = cv2.circle(np.zeros((270, 480), np.uint8), (240, 135), 115, 255, -1)
+    cv2.imwrite(str(tmp_path / "cut.png"), np.dstack([picture, alpha]))
+    cv2.imwrite(str(tmp_path / "flat.jpg"), np.where(alpha[..., None], picture, np.uint8(ground)))
+    cut, flat = (encode(tmp_path / name) for name in ("cut.png", "flat.jpg"))
+    assert cut.duration == 0 and track_times(cut).tolist() == [0, 200]
+    assert compare(cut, flat).match and compare(flat, cut).match
