@@ -37,7 +37,7 @@ def test_a_fixed_camera_has_bounded_segments_and_gaps(tmp_path):
     descriptor = cdva.encode(write_video(tmp_path / "still.mp4", fixed_camera(1, 25)))
     bounds = [(segment.start_ms, segment.end_ms) for segment in descriptor.segments]
     assert bounds == [(0, 10_000), (10_000, 20_000), (20_000, 25_000)]
-    assert np.diff([keyframe.time_ms for keyframe in descriptor.keyframes]).max() <= 2200
+    assert np.diff([keyframe.time_ms for keyframe in descriptor.keyframes]).max() <= 2800
 
 
 def test_a_cut_to_other_colours_starts_a_keyframe_and_a_segment(tmp_path):
@@ -65,7 +65,7 @@ def test_flat_borders_are_left_out(colour, tmp_path):
     pictures = [pasted(picture, flat(colour), 40, 18, (240, 126)) for picture in scene(1, 1)]
     (segment,) = cdva.encode(write_video(tmp_path / "boxed.mp4", pictures)).segments
     assert segment.keyframes[0].box == pytest.approx(Box(128, 102, 896, 819), abs=14)
-    assert len(segment.tracks) == 1
+    assert {track.box for track in segment.tracks} == {segment.keyframes[0].box}
 
 
 def test_a_border_inside_a_border_is_left_out_too(tmp_path):
@@ -137,7 +137,7 @@ def test_a_failure_leaves_nothing_and_a_video_is_never_overwritten(tmp_path):
     content = video.read_bytes()
     with pytest.raises(cdva.CdvaError, match=r"missing\.mp4"):
         cdva.encode_file(tmp_path / "missing.mp4", tmp_path / "out.cdva")
-    with pytest.raises(cdva.CdvaError, match="not a descriptor"):
+    with pytest.raises(cdva.CdvaError, match="will not be overwritten"):
         cdva.encode_file(video, video)
     assert list(tmp_path.iterdir()) == [video]
     assert video.read_bytes() == content

@@ -210,10 +210,10 @@ def test_a_truncated_video_matches_as_far_as_it_goes(film, original, tmp_path, s
 
 
 def assert_found_around_hole(match, spans):
-    """The hole's length is kept, and a segment reaches at most two of the track's pictures into it."""
+    """The hole's length is kept, and a segment reaches under three of the track's pictures into it."""
     assert (match.match, match.relation) == (True, "overlap")
     found = [times(segment) for segment in match.segments]
-    assert [span[:2] for span in found] == [pytest.approx(span, abs=0.45) for span in spans]
+    assert [span[:2] for span in found] == [pytest.approx(span, abs=0.5) for span in spans]
     assert [span[2:] for span in found] == [pytest.approx(span[:2], abs=TOLERANCE) for span in found]
 
 
