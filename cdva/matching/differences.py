@@ -205,14 +205,16 @@ def _framing(segment: SharedSegment, query: TrackPictures, reference: TrackPictu
     transform = perspective(segment.query_region, segment.reference_region)
     ours = _spread(query, segment.query_start, segment.query_end)
     theirs = _spread(reference, segment.reference_start, segment.reference_end)
-    our_box, their_box = query.boxes[ours[len(ours) // 2]], reference.boxes[theirs[len(theirs) // 2]]
+    # Borders change with the picture, so both are taken at one moment.
+    our_middle = ours[len(ours) // 2]
+    their_middle = reference.nearest(segment.reference_time(query.times[our_middle]))
     kind: DifferenceKind | None = None
-    for pictures, indices, outwards, other_box in (
-        (query, ours, transform, their_box),
-        (reference, theirs, np.linalg.pinv(transform), our_box),
+    for pictures, indices, middle, outwards, other_box in (
+        (query, ours, our_middle, transform, reference.boxes[their_middle]),
+        (reference, theirs, their_middle, np.linalg.pinv(transform), query.boxes[our_middle]),
     ):
         outline = mapped(np.linalg.pinv(outwards), rectangle(other_box.reshape(2, 2)))
-        if _shows_more(pictures, indices[len(indices) // 2], outwards, other_box):
+        if _shows_more(pictures, middle, outwards, other_box):
             if frames_coincide(segment):
                 # What hides an edge of the picture was taken for a border.
                 return "overlay"

@@ -260,12 +260,14 @@ def _misfits(
 ) -> None:
     """Measure each cell's difference against what encoding, resampling and timing can explain."""
     for cell in range(len(shown)):
-        grey, contrast = expected[cell], np.float32(0)
+        grey, contrast, motion = expected[cell], np.float32(0), np.float32(0)
         if shown[cell] < 0 or grey < 0:
             out[cell] = 0
             continue
-        for other in (cell - 1, cell + 1, cell - columns, cell + columns):
+        for other in (cell, cell - 1, cell + 1, cell - columns, cell + columns):
             if 0 <= other < len(shown):
-                contrast = max(contrast, abs(expected[other] - grey))
-        motion = max(abs(before[cell] - grey), abs(after[cell] - grey))
+                there = expected[other]
+                contrast = max(contrast, abs(there - grey))
+                # What passes a neighbour in one sample may pass this cell between two.
+                motion = max(motion, abs(before[other] - there), abs(after[other] - there))
         out[cell] = (shown[cell] - grey) / (slack + contrast_slack * contrast + MOTION_SLACK * motion)

@@ -82,10 +82,10 @@ def choices(found: Duplicates, plan: list[Decision]) -> Iterator[Choice]:
         *(one.matches for one in found.common),
     ]
     for number, matches in enumerate(listed):
-        for video in filter(
+        for name in filter(
             None, (v for match in matches for v in (match.query_video, match.reference_video))
         ):
-            entries[groups.get(Path(video), Path(video))].add(number)
+            entries[groups.get(Path(name), Path(name))].add(number)
     for decision in plan:
         keeper = Path(decision.keep)
         own = groups.get(keeper, keeper)
