@@ -4,7 +4,6 @@ python -m benchmarks.accuracy.find_photos VIDEOS DB [--seed N]
 """
 
 import argparse
-import json
 import random
 import statistics
 import tempfile
@@ -14,6 +13,7 @@ import cv2
 
 import cdva
 from benchmarks.accuracy.score import clip_name
+from benchmarks.figures import Table, save
 from cdva.video import open_video
 
 PER_VIDEO = 2
@@ -40,4 +40,11 @@ if __name__ == "__main__":
     parser.add_argument("videos", type=Path)
     parser.add_argument("db", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    print(json.dumps(measure(**vars(parser.parse_args()))))
+    args = parser.parse_args()
+    save(
+        "accuracy-photos",
+        "Frames as photos",
+        f"Unedited frames of the copy benchmark's references, saved as JPEG. Placed is within {TOLERANCE} s.",
+        "python -m benchmarks.accuracy.find_photos B7/references B7/descriptors/16/references",
+        [Table(["Photos", "Found", "Placed"], [list(measure(args.videos, args.db, args.seed).values())])],
+    )

@@ -1,21 +1,65 @@
-"""Encode and match a benchmark through the commands, and print its score and the references' size.
+"""Encode and match built benchmarks, score them, and save the figures.
 
-    measure_accuracy.py BENCHMARK [--points N ...] [--plot FILE.svg]
+    python -m benchmarks.accuracy.measure_accuracy copies B... [--points N ...] [--peer]
+    python -m benchmarks.accuracy.measure_accuracy lookalikes L... --left-out SET
+    python -m benchmarks.accuracy.measure_accuracy cuts C...
 
-Descriptors are kept in BENCHMARK/descriptors. --plot draws accuracy against size, with vPDQ beside it.
+Descriptors are kept in each benchmark's folder. With --left-out, the folder that tools.calibration.fit wrote
+to, each reference is also judged by the classifier that has not seen its set. --peer adds vPDQ.
 """
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
-from benchmarks.accuracy.score import score
+import cdva
+from benchmarks.accuracy.score import clip_name, score
+from benchmarks.data import cuts
+from benchmarks.figures import Table, save
 from cdva.codec import DescriptorFile
+from cdva.library.search import verification
+from cdva.matching import compare
+from cdva.matching.decide.classifier import Classifier
 
-VPDQ_BYTES_PER_SECOND = 32
+DEFAULT_POINT = 16
+BUILD = "python -m benchmarks.data."
+MEASURE = "python -m benchmarks.accuracy.measure_accuracy"
+TOPICS = {
+    "copies": (
+        "Edited copies",
+        "The [copy benchmark](accuracy.md), through the commands with their defaults. A column is a seed.",
+        f"{BUILD}make_copies footage/test B7 --distractors footage/train --seed 7\n{MEASURE} copies B7",
+    ),
+    "lookalikes": (
+        "Copies among look-alikes",
+        "The [copy benchmark](accuracy.md) built from look-alike clips, so that every filler is a hard negative. "
+        "The shipped classifier was fitted on these clips, under other edits. In the columns marked *left out*, "
+        "each reference is judged by one fitted without its set, which is the figure to expect of other footage.",
+        f"{BUILD}make_copies lookalikes L7 --per-edit 6 --seed 7\n{MEASURE} lookalikes L7 --left-out SET0",
+    ),
+    "cuts": (
+        "An editor's cuts",
+        "Finished cuts of short, moving and retimed shots. A shot is found if half of its frames get their "
+        "source's time to within 0.5 s. A column is a seed.",
+        f"{BUILD}cuts build footage/test C7 --seed 7\n{MEASURE} cuts C7",
+    ),
+}
+LABELS = {
+    "pairs": "Pairs",
+    "false_matches": "False matches",
+    "recall": "Recall",
+    "micro_ap": "micro-AP",
+    "query_jaccard": "Jaccard in the query",
+    "reference_jaccard": "Jaccard in the reference",
+    "bytes_per_second": "Bytes per second",
+    "shots": "Shots",
+    "found": "Found",
+    "false_sources": "False sources",
+}
 
 
 def json_lines(command: list) -> list[dict]:
@@ -23,64 +67,74 @@ def json_lines(command: list) -> list[dict]:
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def bytes_per_second(path: Path) -> float:
-    with DescriptorFile(path) as file:
-        return file.size * 1000 / file.trailer.duration_ms
+def bytes_per_second(folder: Path) -> int:
+    size = milliseconds = 0
+    for path in folder.glob("*.cdva"):
+        with DescriptorFile(path) as file:
+            size, milliseconds = size + file.size, milliseconds + file.trailer.duration_ms
+    return round(1000 * size / milliseconds)
 
 
-def measure(benchmark: Path, point: int) -> dict:
-    encode, match = (Path(sys.executable).with_name(name) for name in ("cdva-encode", "cdva-match"))
-    queries, references = (
-        benchmark / "descriptors" / str(point) / part for part in ("queries", "references")
+def encoded(benchmark: Path, point: int) -> list[Path]:
+    folders = [benchmark / "descriptors" / str(point) / part for part in ("queries", "references")]
+    for folder in folders:
+        command = [Path(sys.executable).with_name("cdva-encode"), benchmark / folder.name, "-o", folder]
+        subprocess.run([*command, f"--operating-point={point}"], check=True)
+    return folders
+
+
+def measure(topic: str, benchmark: Path, point: int) -> dict:
+    queries, references = encoded(benchmark, point)
+    command = [Path(sys.executable).with_name("cdva-match"), queries, references, "--json"]
+    if topic == "cuts":
+        return cuts.score(benchmark, json_lines(command))
+    matches = json_lines([*command, "--top", "10", "--all"])
+    return score(benchmark, matches) | {"bytes_per_second": bytes_per_second(references)}
+
+
+def measure_left_out(benchmark: Path, folder: Path) -> dict:
+    queries, references = encoded(benchmark, DEFAULT_POINT)
+    classifier = cache(lambda name: Classifier.load(folder / f"without-{name}.npz"))
+
+    def compare_unseen(query, reference, scoring):
+        return compare(query, reference, scoring, classifier(clip_name(reference.name).rpartition("_")[0]))
+
+    library = cdva.Library(references, workers=1)
+    with mock.patch.object(verification, "compare", compare_unseen):
+        found = [library.search(query, top=10, nearest=True) for query in sorted(queries.glob("*.cdva"))]
+    return score(benchmark, [match.as_json() for matches in found for match in matches])
+
+
+def tables(results: dict[str, dict]) -> list[Table]:
+    columns, first = list(results.values()), next(iter(results.values()))
+    kinds = next(key for key in first if "_by_" in key)
+    overall = [
+        [label, *(column.get(key) for column in columns)] for key, label in LABELS.items() if key in first
+    ]
+    by_kind = [[kind, *(column[kinds].get(kind) for column in columns)] for kind in first[kinds]]
+    return [Table(["", *results], overall), Table(["", *results], by_kind, "The share found, by kind")]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("topic", choices=TOPICS)
+    parser.add_argument("benchmarks", type=Path, nargs="+")
+    parser.add_argument(
+        "--points", type=int, nargs="+", default=[], help="further ones, for the first benchmark"
     )
-    for folder in queries, references:
-        subprocess.run(
-            [encode, benchmark / folder.name, "-o", folder, f"--operating-point={point}"], check=True
-        )
-    size = statistics.fmean(map(bytes_per_second, references.glob("*.cdva")))
-    matches = json_lines([match, queries, references, "--json", "--top", "10", "--all"])
-    return {"operating_point": point, "bytes_per_second": round(size)} | score(benchmark, matches)
-
-
-def plot(results: list[dict], peer: dict, target: Path) -> None:
-    import matplotlib.pyplot as plt
-
-    plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "cdva"}
-    figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
-    sizes = [result["bytes_per_second"] for result in results]
-    for key, label, marker in (
-        ("micro_ap", "micro-AP", "o"),
-        ("recall", "recall at the default threshold", "s"),
-    ):
-        (line,) = axes.plot(sizes, [result[key] for result in results], marker=marker, label=label)
-        axes.plot(VPDQ_BYTES_PER_SECOND, peer[key], marker, color=line.get_color())
-    for result in results:
-        place = result["bytes_per_second"], result["recall"]
-        axes.annotate(result["operating_point"], place, (0, -16), textcoords="offset points", ha="center")
-    axes.annotate(
-        "vPDQ", (VPDQ_BYTES_PER_SECOND, peer["micro_ap"]), (0, 8), textcoords="offset points", ha="center"
-    )
-    axes.set(xscale="log", ylim=(0, 1.04), xlabel="Bytes per second of reference video")
-    axes.set_title("Accuracy against size, by operating point")
-    axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
-    figure.savefig(target, metadata={"Date": None})
+    parser.add_argument("--left-out", type=Path)
+    parser.add_argument("--peer", action="store_true")
+    args = parser.parse_args()
+    first = args.benchmarks[0]
+    results = {benchmark.name: measure(args.topic, benchmark, DEFAULT_POINT) for benchmark in args.benchmarks}
+    results |= {f"{first.name}, point {point}": measure(args.topic, first, point) for point in args.points}
+    if args.left_out:
+        results |= {f"{b.name}, left out": measure_left_out(b, args.left_out) for b in args.benchmarks}
+    if args.peer:
+        matches = json_lines([sys.executable, "-m", "benchmarks.accuracy.run_vpdq", first])
+        results[f"{first.name}, vPDQ"] = score(first, matches)
+    save(f"accuracy-{args.topic}", *TOPICS[args.topic], tables(results))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("benchmark", type=Path)
-    parser.add_argument("--points", type=int, nargs="+", default=[16])
-    parser.add_argument("--plot", type=Path)
-    args = parser.parse_args()
-    results = []
-    for point in args.points:
-        results.append(measure(args.benchmark, point))
-        print(json.dumps(results[-1]), flush=True)
-    if args.plot:
-        peer = score(
-            args.benchmark,
-            json_lines([sys.executable, "-m", "benchmarks.accuracy.run_vpdq", args.benchmark]),
-        )
-        print(json.dumps({"peer": "vPDQ"} | peer))
-        plot(results, peer, args.plot)
+    main()

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import lightgbm
 import numpy as np
 
+from benchmarks.figures import Table, save
 from cdva.matching.decide.classifier import CALIBRATION, Classifier
 
 OWN_SETS = ("footage", "overlaid", "slides", "cameras")
@@ -137,7 +138,16 @@ def main() -> None:
             target, **classifier._replace(bias=classifier.bias - np.float32(threshold))._asdict()
         )
     np.save(folder / "odds.npy", odds - threshold)
-    print(threshold, *rows, sep="\n")
+    save(
+        "accuracy-calibration",
+        "The classifier's own pairs",
+        "Pairs that pass the threshold in the [calibration](matching.md#calibration), each judged by a classifier "
+        "that had not seen its set or group. They are far harder than what users meet: a copy that the search did "
+        "not find, or that its edits hid, counts as missed. The last column is pairs of other takes whose own "
+        "pixels are the same.",
+        "python -m tools.calibration.fit SET0 SET1",
+        [Table(["Set", "Copies", "Other takes", "The same picture"], rows)],
+    )
 
 
 if __name__ == "__main__":

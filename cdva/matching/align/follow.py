@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdva.matching.align.timing import (
-    straight_stretches,
-)
+from cdva.matching.align.bends import along_few_lines, straight_stretches
 from cdva.matching.align.window import MOVING_WARP_PRICE, Account, Window, merits_of
 from cdva.matching.durations import SECONDS
 from cdva.matching.path import Path, Seed
@@ -28,11 +26,13 @@ def follow(
         core,
         *_onwards(query, reference, shots, seed, core, 1),
     ]
-    indices, times, warps, agreement = (
+    indices, times, weights, warps, agreement = (
         np.concatenate([getattr(account, name)[account.run] for account in accounts])
-        for name in ("indices", "times", "warps", "agreement")
+        for name in ("indices", "measured", "weights", "warps", "agreement")
     )
     query_times = query.times[indices]
+    if any(account.is_bent for account in accounts):
+        times, _ = along_few_lines(query_times, times, weights)
     stretches = straight_stretches(query_times, times, SECONDS.straightness)
     bends, lines = zip(*stretches, strict=True)
     return Path(

@@ -1,4 +1,4 @@
-"""Finding the way through time, straight or bent, along which a run of query pictures agrees best."""
+"""Finding the line through time along which a run of query pictures agrees best."""
 
 from typing import NamedTuple
 
@@ -21,9 +21,9 @@ NO_GAIN = 0.35
 # Shares of a line's gain that it loses for another speed than expected, and for each doubling.
 OTHER_SPEED_PRICE = 0.025
 OCTAVE_PRICE = 0.015
-# In gains. The first only breaks ties, for each second away from where the line was expected.
+# In gains. It only breaks ties, and is for each second away from where the line was expected.
 OFFSET_PRICE = 0.02
-BEND_PRICE = 0.6
+USUAL_LOSS = 0.15
 VARIATION_WEIGHT = 1.2
 
 _STEP = SECONDS.position_step
@@ -48,6 +48,13 @@ class Table(NamedTuple):
 
     def time(self, column: float) -> float:
         return self.start + column * _STEP
+
+    def regret(self, rows: np.ndarray, times: np.ndarray) -> float:
+        """Return the most that neighbouring pictures lose by showing these times and not their best."""
+        columns = np.rint((times - self.start) / _STEP).astype(np.int64).clip(0, self.gains.shape[1] - 1)
+        losses = self.gains[rows].max(axis=1) - self.gains[rows, columns] - USUAL_LOSS
+        totals = np.concatenate([[0], losses.cumsum()])
+        return float((totals - np.minimum.accumulate(totals)).max())
 
     def alike(self, row: int, time: float) -> tuple[float, float]:
         """Return the stretch of the reference around `time` that resembles this query picture."""
@@ -226,83 +233,3 @@ def _best_line(
             if total > best:
                 best, best_speed, best_column = total, speed, float(column)
     return best_speed, best_column
-
-
-def best_bends(table: Table, rows: slice, line: Line) -> tuple[np.ndarray, int]:
-    """Return reference times for these rows along the best way whose speed may change, and its bends."""
-    backwards, times = line.speed < 0, table.query_times[rows]
-    gains = np.ascontiguousarray(table.gains[rows, :: -1 if backwards else 1])
-    columns, bends = _straighten(gains, times, _rising_columns(gains, times))
-    return table.start + _STEP * (gains.shape[1] - 1 - columns if backwards else columns), bends
-
-
-@kernel
-def _rising_columns(gains: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Return the columns, never falling and never rising too fast, whose gains add up to the most."""
-    count, columns = gains.shape
-    totals, sources = np.zeros((count + 1, columns), np.float32), np.zeros((count, columns), np.int32)
-    for row in range(count):
-        reach = int(FASTEST * (times[row] - times[max(row - 1, 0)]) / _STEP)
-        before, source = totals[row], 0
-        for column in range(columns):
-            if before[column] >= before[source]:
-                source = column
-            elif source < column - reach:
-                source = column
-                for other in range(column - reach, column):
-                    if before[other] > before[source]:
-                        source = other
-            totals[row + 1, column], sources[row, column] = before[source] + gains[row, column], source
-    chosen, column = np.empty(count), 0
-    for other in range(columns):
-        if totals[count, other] > totals[count, column]:
-            column = other
-    for row in range(count - 1, -1, -1):
-        chosen[row], column = column, sources[row, column]
-    return chosen
-
-
-@kernel
-def _straighten(gains: np.ndarray, times: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, int]:
-    """Keep only the bends that pay their price."""
-    count = len(times)
-    totals, sources = np.full(count, -1e9), np.zeros(count, np.int64)
-    totals[0] = 0
-    for last in range(1, count):
-        for first in range(last):
-            seconds = times[last] - times[first]
-            slope = (columns[last] - columns[first]) / seconds
-            if seconds >= SECONDS.shortest_bend or (first == 0 and last == count - 1):
-                total = totals[first] - BEND_PRICE
-                for row in range(first + 1, last + 1):
-                    total += gains[row, round(columns[first] + slope * (times[row] - times[first]))]
-                if total > totals[last]:
-                    totals[last], sources[last] = total, first
-    straight, last, bends = columns.copy(), count - 1, -1
-    while last:
-        first, bends = sources[last], bends + 1
-        for row in range(first, last):
-            share = (times[row] - times[first]) / (times[last] - times[first])
-            straight[row] = columns[first] + share * (columns[last] - columns[first])
-        last = first
-    return straight, max(bends, 0)
-
-
-def straight_stretches(
-    query_times: np.ndarray, reference_times: np.ndarray, tolerance: float
-) -> list[tuple[int, Line]]:
-    """Return the fewest lines that keep near these times, each with the index from which it holds."""
-    stretches, pending = [], [(0, len(query_times))]
-    while pending:
-        first, end = pending.pop()
-        xs, ys = query_times[first:end], reference_times[first:end]
-        x, y = float(xs.mean()), float(ys.mean())
-        speed = float((xs - x) @ (ys - y) / ((xs - x) @ (xs - x))) if len(xs) > 1 else 1.0
-        line = Line(x, y, round(speed, 6))
-        if len(xs) < 5 or np.abs(line.at(xs) - ys).max() <= tolerance:
-            stretches.append((first, line))
-        else:
-            chord = np.interp(xs, xs[[0, -1]], ys[[0, -1]])
-            bend = first + 2 + int(np.abs(ys - chord)[2:-2].argmax())
-            pending += [(bend, end), (first, bend)]
-    return stretches

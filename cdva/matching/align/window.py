@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cdva.matching.align.bends import along_few_lines, measured_times
 from cdva.matching.align.extent import Baseline, baseline, measure, reach, to_the_end, votes
 from cdva.matching.align.timing import (
     LIVELY_SPEEDS,
     SPEED_STEPS,
     SPEEDS,
     Table,
-    best_bends,
     best_line,
     tabulate,
 )
@@ -39,7 +39,10 @@ NOISE = 0.04
 MOVING_WARP_PRICE = 0.2
 CHANGE_WEIGHT = 1.0
 RETIMING_PRICE = 0.03
-BEND_PRICE = 1.0
+BEND_PRICE = 1.2
+# Bends are looked for where some pictures in a row would gain this much by leaving the line.
+LEAST_REGRET = 1.0
+LEAST_GAIN = 0.3
 REFIT_PRICE = 0.02
 # A warp that moves no corner by more of the frame than this is first tried as none at all.
 PLAIN_WARP = 0.025
@@ -52,6 +55,7 @@ class Account:
     """One way of laying a window's pictures over the reference, which holds from `first` to `last`."""
 
     indices: np.ndarray
+    query_times: np.ndarray
     times: np.ndarray
     warps: np.ndarray
     line: Line
@@ -63,7 +67,19 @@ class Account:
     # Whether the run reaches about as far as the window could see, in the query or in the reference.
     open_ends: tuple[bool, bool]
     merit: float
+    # Each picture's own moment and its weight. They differ from `times` and from 1 only if it `is_bent`.
+    measured: np.ndarray
+    weights: np.ndarray
+    is_bent: bool = False
     warp_moves: bool = False
+
+    def speed_at(self, picture: int) -> float:
+        if not self.is_bent:
+            return self.line.speed
+        row = min(picture - int(self.indices[0]), len(self.times) - 2)
+        return float(
+            (self.times[row + 1] - self.times[row]) / (self.query_times[row + 1] - self.query_times[row])
+        )
 
     @property
     def run(self) -> slice:
@@ -86,7 +102,9 @@ class Window:
         self._anchor, self._before, self._row = anchor, before, anchor.picture - int(indices[0])
         self._times = query.times[indices]
         self._expected = Line(
-            float(self._times[self._row]), anchor.reference_time, before.line.speed if before else 1.0
+            float(self._times[self._row]),
+            anchor.reference_time,
+            before.speed_at(anchor.picture) if before else 1.0,
         )
         self._in_shot = shots[indices] == shots[anchor.picture]
         self._near = np.abs(self._times - self._expected.query_time) <= SECONDS.aim_reach
@@ -96,9 +114,12 @@ class Window:
         if not self._lay_grid(self._anchor.warp, self._reference_span(SECONDS.reference_reach)):
             return None
         best, table, ours = self._straight()
-        if len(self._indices) < 3 or self._explains(best):
-            return best if best.merit > 0 else None
-        rivals = [best, self._bent(best, table, ours), self._with_moving_warp(best)]
+        rivals: list[Account | None] = [best]
+        if len(self._indices) > 2:
+            rivals += [
+                self._bent(best, table, ours),
+                None if self._explains(best) else self._with_moving_warp(best),
+            ]
         best = max((rival for rival in rivals if rival), key=lambda rival: rival.merit)
         return best if best.merit > 0 else None
 
@@ -244,6 +265,13 @@ class Window:
             np.abs(change / change[2, 2] - np.eye(3)).max() * grid.columns / 2
         )
 
+    def _beyond_the_table(self, times: np.ndarray) -> np.ndarray:
+        """Say for each time whether the reference has a picture that this window has not looked at."""
+        start, end = self._reference.times[self._others[[0, -1]]].tolist()
+        return (
+            (times < start - SECONDS.sample) | (times > end + 1.5 * SECONDS.sample)
+        ) & self._reference.shows(times)
+
     def _positions(self, times: np.ndarray) -> np.ndarray:
         return np.interp(times, self._reference.times[self._others], np.arange(len(self._others)))
 
@@ -251,21 +279,32 @@ class Window:
         return blended(self._theirs, self._positions(times))
 
     def _bent(self, straight: Account, table: Table, ours: Layer) -> Account | None:
-        rows = np.flatnonzero(self._in_shot & (table.gains.max(axis=1) > 0.3))
-        if len(rows) < 6:
+        breaks = np.flatnonzero(
+            (table.gains.max(axis=1) < LEAST_GAIN) | self._beyond_the_table(straight.times)
+        )
+        place = int(breaks.searchsorted(self._row))
+        first, end = (
+            breaks[place - 1] + 1 if place else 0,
+            breaks[place] if place < len(breaks) else len(self._times),
+        )
+        rows, inner = slice(first, end), self._times[first:end]
+        if end - first < 6 or table.regret(np.arange(first, end), straight.times[rows]) < LEAST_REGRET:
             return None
-        shot = slice(int(rows[0]), int(rows[-1]) + 1)
-        bent, bends = best_bends(table, shot, straight.line)
-        inner, times = self._times[shot], np.empty(len(self._times))
-        speeds = (bent[1] - bent[0]) / (inner[1] - inner[0]), (bent[-1] - bent[-2]) / (inner[-1] - inner[-2])
-        times[: shot.start] = Line(inner[0], bent[0], speeds[0]).at(self._times[: shot.start])
-        times[shot.stop :] = Line(inner[-1], bent[-1], speeds[1]).at(self._times[shot.stop :])
-        times[shot] = bent
+        measured, weights = measured_times(table, rows, straight.line.speed < 0)
+        bent, bends = along_few_lines(inner, measured, weights)
+        speeds = np.diff(bent)[[0, -1]] / np.diff(inner)[[0, -1]]
+        times = np.concatenate(
+            [
+                Line(inner[0], bent[0], speeds[0]).at(self._times[:first]),
+                bent,
+                Line(inner[-1], bent[-1], speeds[1]).at(self._times[end:]),
+            ]
+        )
         if self._before and abs(times[self._row] - self._expected.reference_time) > SECONDS.slip:
             return None
-        line = straight.line._replace(speed=speeds[self._row == 0 or not self._before])
-        account = self._account(ours, line, straight.warps, times)
-        return replace(account, merit=account.merit - BEND_PRICE * (1 + bends))
+        account = self._account(ours, straight.line, straight.warps, times)
+        account.measured[rows], account.weights[rows] = measured, weights
+        return replace(account, is_bent=True, merit=account.merit - BEND_PRICE * max(bends, 1))
 
     def _with_moving_warp(self, straight: Account) -> Account | None:
         anchor, query = self._anchor, self._query
@@ -339,10 +378,9 @@ class Window:
         # A way that bends could race through the reference to wherever the query goes on after a jump cut.
         patience = SECONDS.patience if times is None else SECONDS.bent_patience
         times = line.at(self._times) if times is None else times
-        positions, shown = self._positions(times), reference.times[self._others[[0, -1]]]
+        positions, unseen = self._positions(times), self._beyond_the_table(times)
         agreement = measure(aligned(ours, self._theirs, positions), self._grid.stride)
-        exists = reference.shows(times)
-        inside = exists & (times > shown[0] - SECONDS.sample) & (times < shown[1] + 1.5 * SECONDS.sample)
+        inside = reference.shows(times) & ~unseen
         blank = (
             self._query.blank[self._indices]
             & reference.blank[self._others[np.rint(positions).astype(np.int64)]]
@@ -357,7 +395,7 @@ class Window:
             agreement, usual, inside, reach(cast, self._times, row, -1, patience), -1
         )
         last, soft_end = to_the_end(agreement, usual, inside, reach(cast, self._times, row, 1, patience), 1)
-        run, unseen = slice(first, last + 1), exists & ~inside
+        run = slice(first, last + 1)
         open_ends = (
             bool(self._indices[0] and self._times[first] - self._times[0] <= SECONDS.patience)
             or bool(unseen[max(first - 1, 0)]),
@@ -374,6 +412,7 @@ class Window:
         warps = np.broadcast_to(warps, (len(times), 3, 3))
         return Account(
             self._indices,
+            self._times,
             times,
             warps,
             line,
@@ -384,6 +423,8 @@ class Window:
             (soft_start, soft_end),
             open_ends,
             merit + 1e-3 * bool(self._before),
+            times.copy(),
+            np.ones(len(times)),
         )
 
 

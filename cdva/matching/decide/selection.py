@@ -40,13 +40,10 @@ def _merit(verdict: Verdict) -> float:
 
 def _stands_beside(candidate: Verdict, rivals: list[Verdict]) -> bool:
     path = candidate.path
-    taken, reused = np.zeros((2, len(path)), bool)
-    is_repeat = candidate.is_specific
+    taken, is_repeat, carries_on = np.zeros(len(path), bool), candidate.is_specific, False
     for rival in rivals:
         other = rival.path
         first, end = max(path.first, other.first), min(path.last, other.last) + 1
-        low, high = other.reference_times.min(), other.reference_times.max()
-        reused |= (path.reference_times >= low) & (path.reference_times <= high)
         if first >= end:
             continue
         ours, theirs = (
@@ -54,6 +51,11 @@ def _stands_beside(candidate: Verdict, rivals: list[Verdict]) -> bool:
             slice(first - other.first, end - other.first),
         )
         taken[ours] = True
+        is_straight = len(path.lines) == len(other.lines) == 1
+        carries_on |= (
+            is_straight
+            and np.abs(path.reference_times[ours] - other.reference_times[theirs]).max() < SAME_LINE / 2
+        )
         # A steady pan is also a shifted copy of itself at another speed. A repeat shows another stretch.
         shown, rivalling = path.reference_times[ours], other.reference_times[theirs]
         is_elsewhere = np.abs(shown - rivalling).min() > SECONDS.same_place and (
@@ -71,7 +73,7 @@ def _stands_beside(candidate: Verdict, rivals: list[Verdict]) -> bool:
                 or candidate.log_odds > 0.7 * rival.log_odds > 3
             )
         )
-    return taken.mean() < 0.5 or is_repeat
+    return bool(taken.mean() < 0.5 or is_repeat or (carries_on and not taken.all()))
 
 
 def segments_of(
