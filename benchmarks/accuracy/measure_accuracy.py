@@ -36,9 +36,10 @@ TOPICS = {
     ),
     "lookalikes": (
         "Copies among look-alikes",
-        "The [copy benchmark](accuracy.md) built from look-alike clips, so that every filler is a hard negative. "
-        "The shipped classifier was fitted on these clips, under other edits. In the columns marked *left out*, "
-        "each reference is judged by one fitted without its set, which is the figure to expect of other footage.",
+        "The [copy benchmark](accuracy.md) built from look-alike clips, so that every filler is a hard "
+        "negative. The shipped classifier was fitted on these clips, under other edits. In the columns "
+        "marked *left out*, each reference is judged by one fitted without its set, which is the figure "
+        "to expect of other footage.",
         f"{BUILD}make_copies lookalikes L7 --per-edit 6 --seed 7\n{MEASURE} lookalikes L7 --left-out SET0",
     ),
     "cuts": (

@@ -59,7 +59,7 @@ if __name__ == "__main__":
     save(
         "accuracy-scenes",
         "The same scene, and unrelated sources",
-        f"Each fixed-camera clip asks for its {DEPTH} nearest, and the other clips of its source are relevant. "
+        f"Each fixed-camera clip asks for its {DEPTH} nearest, and those of its source are relevant. "
         "Then every clip of several public collections is searched for among all the others.",
         "python -m benchmarks.accuracy.measure_scenes cameras DB",
         [

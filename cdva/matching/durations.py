@@ -41,7 +41,7 @@ class Durations(NamedTuple):
     # Weighing. A path is weighed in parts, and somewhat beyond an end that is no cut.
     part: float = 6.0
     soft_end: float = 1.0
-    other_moments: tuple[float, float] = (0.5, 2.0)
+    surroundings: float = 0.6
 
     # Deciding. Under `shortest_match`, a stretch counts only if it is most of a video.
     shortest_match: float = 0.45

@@ -24,7 +24,8 @@ from cdva.matching.search import search
 from cdva.matching.similarity import fused_similarities
 from tools.calibration.edits import INTERVAL
 
-RIVALS = 4
+# Whole takes of a large group meet more of it, since the rare pair that nearly fits is what sets the threshold.
+RIVALS, RIVALS_OF_A_TAKE = 3, 16
 # A knot is in place within this many seconds of the truth.
 TOLERANCE = 0.35
 
@@ -38,14 +39,16 @@ class CalibrationSet:
             if row["name"] == row["take"]:
                 self.groups[row["group"]].append(row["name"])
         self.video = lru_cache(256)(lambda name: PreparedVideo(cdva.read(folder / f"{name}.cdva")))
-        self._source = lru_cache(256)(lambda take: dict(np.load(folder / f"{take}.npz")))
+        self._source = lru_cache(512)(lambda take: dict(np.load(folder / f"{take}.npz")))
 
     def references(self, row: dict) -> list[str]:
         query, r = self.video(row["name"]), random.Random(row["name"])
         rivals = [name for name in self.groups[row["group"]] if name != row["take"]]
         rivals.sort(key=lambda name: -fused_similarities(query, self.video(name)).max(initial=0))
         stranger = r.choice(self.groups[r.choice([group for group in self.groups if group != row["group"]])])
-        return [row["take"]] * (row["name"] != row["take"]) + rivals[:RIVALS] + [stranger]
+        if row["name"] == row["take"]:
+            return [*rivals[: RIVALS if query.is_still else RIVALS_OF_A_TAKE], stranger]
+        return [row["take"], *rivals[:RIVALS], stranger]
 
     def weighed(self, row: dict, classifier: Classifier) -> Iterator[dict]:
         """Yield a record for each path, and an empty one for each pair, so that misses count too."""
@@ -66,7 +69,7 @@ class CalibrationSet:
                     "found_share": float(in_place.sum() / np.isfinite(shown).sum()),
                     "difference": self._difference(row["take"], truth, name, verdict),
                     "is_allowed": verdict.is_allowed,
-                    "is_motionless": verdict.is_motionless,
+                    "seconds": verdict.span[1] - verdict.span[0],
                     "evidence": [part.vector().round(4).tolist() for part in verdict.evidence],
                 }
 

@@ -141,10 +141,10 @@ def main() -> None:
     save(
         "accuracy-calibration",
         "The classifier's own pairs",
-        "Pairs that pass the threshold in the [calibration](matching.md#calibration), each judged by a classifier "
-        "that had not seen its set or group. They are far harder than what users meet: a copy that the search did "
-        "not find, or that its edits hid, counts as missed. The last column is pairs of other takes whose own "
-        "pixels are the same.",
+        "Pairs that pass the threshold in the [calibration](matching.md#calibration), each judged by a "
+        "classifier that had not seen its set or group. They are far harder than what users meet: a copy "
+        "that the search did not find, or that its edits hid, counts as missed. The last column is pairs "
+        "of other takes whose own pixels are the same.",
         "python -m tools.calibration.fit SET0 SET1",
         [Table(["Set", "Copies", "Other takes", "The same picture"], rows)],
     )

@@ -14,7 +14,6 @@ from cdva.matching.path import Path
 from cdva.matching.propose.points import fit_pairs
 from cdva.matching.video import PreparedVideo
 from cdva.matching.weigh.cells import Appearance, Motion, measure_cells
-from cdva.matching.weigh.moment import Moment, measure_moment
 from cdva.matching.weigh.tone import Tone, measure_tone
 
 FINE_CELLS = 2400
@@ -68,6 +67,18 @@ class Setting(NamedTuple):
     keyframe_gap: float
 
 
+class Surroundings(NamedTuple):
+    """How alike each video stays beyond the path's ends, at most, and both of them at one end.
+
+    A copy lies between other footage or at a video's end. A chance fit is part of two takes that go on.
+    """
+
+    query: float
+    reference: float
+    both: float
+    both_at_both_ends: float
+
+
 class Evidence(NamedTuple):
     appearance: Appearance
     motion: Motion
@@ -76,7 +87,7 @@ class Evidence(NamedTuple):
     tone: Tone
     edit: Edit
     setting: Setting
-    moment: Moment
+    surroundings: Surroundings
 
     def vector(self) -> np.ndarray:
         return np.array([value for group in self for value in group], np.float32)
@@ -147,8 +158,8 @@ def _weigh_part(query: PreparedVideo, reference: PreparedVideo, path: Path, part
         grid_over(ours, index, theirs, other, warps, max(COARSE_SHARE * cells, LEAST_COARSE_CELLS)) or fine
     )
     layer, positions = reference_around(fine, theirs, times)
-    rows = np.unique(np.linspace(0, len(indices) - 1, FITTED_PICTURES + 2)[1:-1].round().astype(np.int64))
     if len(warps) == 1:
+        rows = np.unique(np.linspace(0, len(indices) - 1, FITTED_PICTURES + 2)[1:-1].round().astype(np.int64))
         warps = _finely_fitted(query, indices[rows], path.sign, blended(layer, positions[rows]), fine, warp)[
             None
         ]
@@ -166,7 +177,7 @@ def _weigh_part(query: PreparedVideo, reference: PreparedVideo, path: Path, part
         measure_tone(own, layer, positions, run.masks, fine.stride, steps),
         _edit(query, index, reference, other, path, warps[0] if len(warps) == 1 else warp),
         _setting(query, reference, path, indices, times, cells),
-        measure_moment(run, rows, fine, theirs, times),
+        _surroundings(query, reference, path),
     )
 
 
@@ -256,6 +267,22 @@ def _setting(
         len(path) / (shots[1] - shots[0]),
         *_keyframe_support(query, reference, query.pictures.times[indices], times),
     )
+
+
+def _surroundings(query: PreparedVideo, reference: PreparedVideo, path: Path) -> Surroundings:
+    outwards = np.array([-1, 1]) * SECONDS.surroundings
+    directions = np.array([-1 if line.speed < 0 else 1 for line in (path.lines[0], path.lines[-1])])
+    ours = _stays_alike(query, path.query_times[[0, -1]], outwards)
+    theirs = _stays_alike(reference, path.reference_times[[0, -1]], outwards * directions)
+    both = np.minimum(ours, theirs)
+    return Surroundings(ours.max(), theirs.max(), both.max(), both.min())
+
+
+def _stays_alike(video: PreparedVideo, times: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    here, there = (
+        np.rint(video.pictures.positions(moments)).astype(np.int64) for moments in (times, times + lags)
+    )
+    return np.vecdot(video.layouts[here], video.layouts[there]).clip(0) * video.pictures.shows(times + lags)
 
 
 def _keyframe_support(
