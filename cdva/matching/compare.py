@@ -54,9 +54,10 @@ def _verify(query: PreparedVideo, reference: PreparedVideo, classifier: Classifi
     if reference.is_still and not query.is_still:
         return reverse(_verify(reference, query, classifier))
     findings = search(query, reference, classifier)
-    if query.pictures.is_identical(reference.pictures):
-        return _identical(query, reference, findings.verdicts)
     matches = distinct(with_sound(findings.verdicts, query, reference), query)
+    is_overruled = not matches and any(verdict.is_match for verdict in findings.verdicts)
+    if query.pictures.is_identical(reference.pictures) and not is_overruled:
+        return _identical(query, reference, findings.verdicts)
     if not matches:
         return _no_match(query, reference, findings)
     segments = segments_of(matches, query, reference)

@@ -74,13 +74,12 @@ class _Pair:
         """Try each way of proposing on the pictures that are still unexplained."""
         query, reference = self._query, self._reference
         self._try(plain_copy_seeds(query, reference, self._unexplained(indices)))
-        probes = [
-            spaced(query.pictures.times, query.shots, self._unexplained(indices), SECONDS.probe),
-            spaced(
-                query.pictures.times, query.shots, indices[self._explained[indices] > 0], SECONDS.repeat_probe
-            ),
-        ]
-        seeds = layout_seeds(query, reference, np.concatenate(probes))
+        times, shots = query.pictures.times, query.shots
+        seeds = layout_seeds(
+            query, reference, spaced(times, shots, self._unexplained(indices), SECONDS.probe)
+        )
+        known = spaced(times, shots, indices[self._explained[indices] > 0], SECONDS.repeat_probe)
+        seeds += layout_seeds(query, reference, known, upright=True)
         self._try(seed for seed in seeds if seed.strength >= REPEAT_STRENGTH)
         is_open = self._explained[query.keyframe_pictures[near.pairs[:, 0]]] == 0
         near = Neighbours(near.pairs[is_open], near.similarities[is_open])

@@ -1,6 +1,6 @@
 """Take make_set's pairs through the matcher, and store every path's evidence with the truth about it.
 
-    python -m tools.calibration.align SET
+    python -m tools.calibration.align SET [--copies-only]
 
 Each copy meets its own take, the takes of its group that are most like it, and one of another group.
 """
@@ -24,7 +24,7 @@ from cdva.matching.search import search
 from cdva.matching.similarity import fused_similarities
 from tools.calibration.edits import INTERVAL
 
-# Whole takes of a large group meet more of it, since the rare pair that nearly fits is what sets the threshold.
+# Whole takes of a large group meet more of it, since the rare pair that nearly fits sets the threshold.
 RIVALS, RIVALS_OF_A_TAKE = 3, 16
 # A knot is in place within this many seconds of the truth.
 TOLERANCE = 0.35
@@ -69,7 +69,6 @@ class CalibrationSet:
                     "found_share": float(in_place.sum() / np.isfinite(shown).sum()),
                     "difference": self._difference(row["take"], truth, name, verdict),
                     "is_allowed": verdict.is_allowed,
-                    "seconds": verdict.span[1] - verdict.span[0],
                     "evidence": [part.vector().round(4).tolist() for part in verdict.evidence],
                 }
 
@@ -94,9 +93,14 @@ def _patches(picture: np.ndarray) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("set", type=Path)
-    calibration = CalibrationSet(parser.parse_args().set)
+    parser.add_argument(
+        "--copies-only", action="store_true", help="for a further seed, whose takes are the same"
+    )
+    args = parser.parse_args()
+    calibration = CalibrationSet(args.set)
+    rows = [row for row in calibration.rows if row["name"] != row["take"] or not args.copies_only]
     with open(calibration.folder / "paths.jsonl", "w") as paths:
-        for row in calibration.rows:
+        for row in rows:
             paths.writelines(
                 json.dumps(path) + "\n" for path in calibration.weighed(row, shipped_classifier())
             )

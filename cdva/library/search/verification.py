@@ -15,7 +15,7 @@ from cdva.matching import Match, PreparedVideo, Scoring, compare
 from cdva.matching.pictures import TrackPictures
 
 # A video this short is decoded whole, and so is one of which this share is needed.
-WHOLE_UP_TO_MS = 20_000
+WHOLE_UP_TO_MS = 40_000
 WHOLE_FROM_SHARE = 0.6
 # What is decoded on either side of a hit, and of a match. The second exceeds the matcher's stride.
 HIT_MARGIN_MS = 2_500

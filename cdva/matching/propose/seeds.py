@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdva.compiled import kernel
 from cdva.matching.durations import SECONDS
+from cdva.matching.grid import inverse
 from cdva.matching.path import Seed
 from cdva.matching.pictures import rectangle
 from cdva.matching.propose.layouts import POSES, pose_transform, posed, window_layouts
@@ -55,50 +57,58 @@ def plain_copy_seeds(query: PreparedVideo, reference: PreparedVideo, indices: np
     time = float(query.pictures.times[index])
     other = reference.pictures.nearest(time)
     correlation = float(query.layouts[index] @ reference.layouts[other])
-    warp = query.pictures.box_to_frame(index) @ np.linalg.inv(reference.pictures.box_to_frame(other))
+    warp = query.pictures.box_to_frame(index) @ inverse(reference.pictures.box_to_frame(other))
     return [Seed(2, index, time, warp)] if correlation >= MIN_LAYOUT_CORRELATION else []
 
 
-def layout_seeds(query: PreparedVideo, reference: PreparedVideo, probes: np.ndarray) -> list[Seed]:
-    """Return seeds where a query picture, turned, mirrored or negated, is laid out like a reference's."""
-    ours, theirs, seeds = query.pictures, reference.pictures, []
-    for rows in blocks(len(probes), len(theirs) * len(POSES)):
-        vectors = posed(query.layouts[probes[rows]])
-        correlations = (vectors.reshape(-1, vectors.shape[2]) @ reference.layouts.T).reshape(
-            len(vectors), len(POSES), -1
-        )
-        # The last two poses are the first two, negated.
-        correlations[:, 2:] -= RARE_POSE_PRICE
-        negatives = -correlations[:, :2] - RARE_POSE_PRICE
-        best = np.maximum(correlations.max(axis=1), negatives.max(axis=1))
-        for row in np.flatnonzero(best.max(axis=1) >= MIN_LAYOUT_CORRELATION):
-            probe = int(probes[rows][row])
-            for peak, height in _peaks(best[row], theirs.times):
-                sign, pose = divmod(
-                    int(np.append(correlations[row, :, peak], negatives[row, :, peak]).argmax()), len(POSES)
-                )
-                warp = (
-                    ours.box_to_frame(probe)
-                    @ pose_transform(pose).T
-                    @ np.linalg.inv(theirs.box_to_frame(peak))
-                )
-                seeds.append(
-                    Seed(1.6 * height - 0.65, probe, float(theirs.times[peak]), warp, 1.0 - 2 * sign)
-                )
+def layout_seeds(
+    query: PreparedVideo, reference: PreparedVideo, probes: np.ndarray, upright: bool = False
+) -> list[Seed]:
+    """Return seeds where a query picture, mirrored, negated or turned, is laid out like a reference's.
+
+    With `upright`, mirroring alone is tried.
+    """
+    ours, theirs, seeds, count = query.pictures, reference.pictures, [], 2 if upright else len(POSES)
+    for rows in blocks(len(probes), len(theirs) * count):
+        vectors = posed(query.layouts[probes[rows]])[:, :count].reshape(-1, query.layouts.shape[1])
+        correlations = (vectors @ reference.layouts.T).reshape(-1, count, len(theirs))
+        for row, peak, pose, height in _peaks(correlations, theirs.times):
+            probe, (is_negative, pose) = int(probes[rows][row]), divmod(pose, len(POSES))
+            warp = ours.box_to_frame(probe) @ pose_transform(pose).T @ inverse(theirs.box_to_frame(peak))
+            seeds.append(
+                Seed(1.6 * height - 0.65, probe, float(theirs.times[peak]), warp, 1.0 - 2 * is_negative)
+            )
     return seeds
 
 
-def _peaks(correlations: np.ndarray, times: np.ndarray) -> Iterator[tuple[int, float]]:
-    lowest = max(MIN_LAYOUT_CORRELATION, correlations.max() - PEAK_MARGIN)
-    for _ in range(LAYOUT_PEAKS):
-        peak = int(correlations.argmax())
-        if correlations[peak] < lowest:
-            return
-        yield peak, float(correlations[peak])
-        first, end = times.searchsorted(
-            (times[peak] - 2 * SECONDS.same_place, times[peak] + 2 * SECONDS.same_place)
-        )
-        correlations[first:end] = 0
+@kernel
+def _peaks(correlations: np.ndarray, times: np.ndarray) -> list[tuple[int, int, int, float]]:
+    """Return (probe, reference picture, pose, height). Two poses after the last are the first, negated."""
+    probes, count, columns = correlations.shape
+    best, poses, found = np.empty(columns, np.float32), np.empty(columns, np.int32), []
+    for probe in range(probes):
+        best[:] = 0
+        for pose in range(count + 2 * (count > 2)):
+            line, sign = correlations[probe, pose % count], np.float32(1 if pose < count else -1)
+            price = np.float32(RARE_POSE_PRICE * (pose > 1))
+            for column in range(columns):
+                height = sign * line[column] - price
+                poses[column], best[column] = (
+                    pose if height > best[column] else poses[column],
+                    max(height, best[column]),
+                )
+        lowest = MIN_LAYOUT_CORRELATION
+        for _ in range(LAYOUT_PEAKS):
+            peak = 0
+            for column in range(columns):
+                peak = column if best[column] > best[peak] else peak
+            if best[peak] < lowest:
+                break
+            found.append((probe, peak, int(poses[peak]), float(best[peak])))
+            lowest = max(lowest, best[peak] - PEAK_MARGIN)
+            for column in range(columns):
+                best[column] *= abs(times[column] - times[peak]) > 2 * SECONDS.same_place
+    return found
 
 
 def local_seeds(query: PreparedVideo, reference: PreparedVideo, near: Neighbours) -> tuple[list[Seed], int]:
@@ -110,7 +120,7 @@ def local_seeds(query: PreparedVideo, reference: PreparedVideo, near: Neighbours
     seeds = []
     for index in np.flatnonzero(inliers[:, 0] >= MIN_INLIERS):
         ours, theirs = query.keyframes[pairs[index, 0]], reference.keyframes[pairs[index, 1]]
-        warp = pixels_to_frame(ours) @ transforms[index] @ np.linalg.inv(pixels_to_frame(theirs))
+        warp = pixels_to_frame(ours) @ transforms[index] @ inverse(pixels_to_frame(theirs))
         support = int(inliers[index, 0] + 2 * inliers[index, 1])
         picture = int(query.keyframe_pictures[pairs[index, 0]])
         seeds.append(Seed(support / (support + 18), picture, theirs.time_ms / 1000, warp))
@@ -133,7 +143,7 @@ def window_seeds(
         other = int(reference.keyframe_pictures[near.pairs[similarities.argmax(), 1]])
         around = indices[np.abs(ours.times[indices] - ours.times[probe]) <= SECONDS.window_probe]
         for height, index, warp in _within(reference, other, query, around, SMALLEST_CROP):
-            seeds.append(Seed(height, index, float(reference.pictures.times[other]), np.linalg.inv(warp)))
+            seeds.append(Seed(height, index, float(reference.pictures.times[other]), inverse(warp)))
         time = reference.pictures.times[other]
         others = reference.pictures.between(time - SECONDS.window_reach, time + SECONDS.window_reach)
         for height, other, warp in _within(query, probe, reference, others, SMALLEST_INSET):
@@ -161,5 +171,5 @@ def _within(
         row, pose = divmod(int(correlations[:, window].argmax()), 2)
         place, other = places[window], int(others[row])
         warp = outer.pictures.box_to_frame(index) @ rectangle(*place) @ pose_transform(pose)
-        yield float(best[window]), other, warp @ np.linalg.inv(inner.pictures.box_to_frame(other))
+        yield float(best[window]), other, warp @ inverse(inner.pictures.box_to_frame(other))
         best[np.abs(places - place).max(axis=1) < 0.25 * (place[2] - place[0])] = 0
