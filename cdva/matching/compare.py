@@ -58,9 +58,8 @@ def _verify(query: PreparedVideo, reference: PreparedVideo, classifier: Classifi
     is_overruled = not matches and any(verdict.is_match for verdict in findings.verdicts)
     if query.pictures.is_identical(reference.pictures) and not is_overruled:
         return _identical(query, reference, findings.verdicts)
-    if not matches:
+    if not (segments := segments_of(matches, query, reference)):
         return _no_match(query, reference, findings)
-    segments = segments_of(matches, query, reference)
     query_coverage, query_covered = _coverage(query, [(s.query_start, s.query_end) for s in segments])
     reference_coverage, reference_covered = _coverage(
         reference, [(s.reference_start, s.reference_end) for s in segments]

@@ -1,6 +1,7 @@
 """A descriptor, prepared for comparing."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -34,6 +35,14 @@ class PreparedVideo:
     def size(self) -> tuple[int, int]:
         source = self.descriptor.trailer.source
         return source.width or 1, source.height or 1
+
+    @cached_property
+    def holes(self) -> list[list[float]]:
+        """The stretches that did not decode, but for those that a segment may bridge."""
+        gaps = (
+            [end / 1000, start / 1000] for (_, end), (start, _) in pairwise(self.descriptor.trailer.spans_ms)
+        )
+        return [gap for gap in gaps if gap[1] - gap[0] > SECONDS.segment_gap]
 
     @cached_property
     def has_sound(self) -> bool:

@@ -19,6 +19,7 @@ import numpy as np
 
 from benchmarks.figures import Table, save
 from cdva.matching.decide.classifier import CALIBRATION, Classifier
+from cdva.matching.weigh.evidence import Evidence
 
 OWN_SETS = ("footage", "overlaid", "slides", "cameras")
 # A path is the copy if this share of it is in place, and it covers this share of the copy.
@@ -27,6 +28,8 @@ IN_PLACE, FOUND = 0.7, 0.4
 SAME_PICTURE = 1.5
 # The share of pairs of look-alike videos that may pass.
 FALSE_SHARE = 0.005
+# Of a clip's two halves as other takes, of a photo or a freeze as a copy, and of a copy of a second or less.
+NEXT_SECONDS_WEIGHT, ONE_PICTURE_WEIGHT, BRIEF_WEIGHT = 0.3, 2.5, 0.4
 TREES = 400
 BOOSTING = {
     "objective": "binary",
@@ -45,6 +48,7 @@ class Paths(NamedTuple):
 
     evidence: np.ndarray
     labels: np.ndarray
+    weights: np.ndarray
     allowed: np.ndarray
     pairs: np.ndarray
 
@@ -57,6 +61,16 @@ def label(path: dict) -> int:
     return 0 if path["difference"] >= SAME_PICTURE else -1
 
 
+def weight(path: dict, part: list[float]) -> float:
+    """Lean towards what users bring, which has far fewer near misses and brief copies than these pairs."""
+    measures, is_ordinary = dict(zip(Evidence.names(), part, strict=True)), path["set"] == "footage"
+    if not path["is_source"]:
+        return NEXT_SECONDS_WEIGHT if is_ordinary else 1
+    if measures["setting.single"] or measures["edit.frozen"]:
+        return ONE_PICTURE_WEIGHT * (1 + is_ordinary)
+    return (BRIEF_WEIGHT if measures["setting.seconds"] < 0.1 else 1) * (1 + is_ordinary)
+
+
 def load(folders: list[Path]) -> tuple[list[dict], Paths]:
     """Return the pairs, and a row for each part of each path."""
     pairs, rows = [], []
@@ -65,12 +79,22 @@ def load(folders: list[Path]) -> tuple[list[dict], Paths]:
             if "evidence" not in record:
                 pairs.append(record)
             for part in record.get("evidence", []):
-                rows.append((np.float32(part), label(record), record["is_allowed"], len(pairs) - 1))
+                rows.append(
+                    (
+                        np.float32(part),
+                        label(record),
+                        weight(record, part),
+                        record["is_allowed"],
+                        len(pairs) - 1,
+                    )
+                )
     return pairs, Paths(*map(np.array, zip(*rows, strict=True)))
 
 
-def fitted(evidence: np.ndarray, labels: np.ndarray) -> Classifier:
-    trees = lightgbm.train(BOOSTING, lightgbm.Dataset(evidence, labels), TREES).dump_model()["tree_info"]
+def fitted(evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Classifier:
+    trees = lightgbm.train(BOOSTING, lightgbm.Dataset(evidence, labels, weight=weights), TREES).dump_model()[
+        "tree_info"
+    ]
     nodes: list[tuple] = []
 
     def add(node: dict) -> int:
@@ -130,7 +154,7 @@ def main() -> None:
     for number, target in enumerate([*(folder / f"without-{name}.npz" for name in names), CALIBRATION]):
         left_out = numbers[paths.pairs] == number
         used = ~left_out & (paths.labels >= 0)
-        classifiers[target] = fitted(paths.evidence[used], paths.labels[used])
+        classifiers[target] = fitted(paths.evidence[used], paths.labels[used], paths.weights[used])
         odds[left_out] = classifiers[target].log_odds(paths.evidence[left_out])
     threshold, rows = report(pairs, paths, odds)
     for target, classifier in classifiers.items():

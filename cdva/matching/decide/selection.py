@@ -100,7 +100,29 @@ def segments_of(
                 _trimmed(earlier, earlier.query_start, cut),
                 _trimmed(later, cut, later.query_end),
             )
-    return [_rounded(segment) for segment in joined]
+    return [_rounded(part) for segment in joined for part in _between_holes(segment, query, reference)]
+
+
+def _between_holes(
+    segment: SharedSegment, query: PreparedVideo, reference: PreparedVideo
+) -> list[SharedSegment]:
+    """Split a segment where either video did not decode, since nothing is known to be shared there."""
+    holes, ends = list(query.holes), (segment.query_start, segment.query_end)
+    if segment.reference_start < segment.reference_end:
+        shown = segment.reference_start, segment.reference_end
+        holes += [
+            sorted(np.interp(hole, shown, ends[:: -1 if segment.reversed else 1]).tolist())
+            for hole in reference.holes
+        ]
+    parts, start = [], segment.query_start
+    for first, last in sorted(
+        (first, last) for first, last in holes if max(first, start) < min(last, ends[1])
+    ):
+        if first - start > SECONDS.sample:
+            parts.append(_trimmed(segment, start, first))
+        start = max(start, last)
+    is_left = start == segment.query_start or ends[1] - start > SECONDS.sample
+    return [*parts, _trimmed(segment, start, ends[1]) if start > ends[0] else segment] if is_left else parts
 
 
 def _pieces(verdict: Verdict, query: PreparedVideo, reference: PreparedVideo) -> list[SharedSegment]:

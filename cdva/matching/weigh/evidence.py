@@ -89,6 +89,10 @@ class Evidence(NamedTuple):
     setting: Setting
     surroundings: Surroundings
 
+    @classmethod
+    def names(cls) -> list[str]:
+        return [f"{group}.{name}" for group, kind in cls.__annotations__.items() for name in kind._fields]
+
     def vector(self) -> np.ndarray:
         return np.array([value for group in self for value in group], np.float32)
 
