@@ -16,7 +16,7 @@ class ExactFrames:
     """A segment's first and last frames in each video, counted from 0, and their timecodes.
 
     An out timecode names the frame after the last, and a still has none. A dissolve lasts so many of the
-    query's frames, and the segment starts or ends at its middle.
+    query's frames, and the segment starts or ends at its middle. `likeness` is the frames' mean correlation.
     """
 
     query_first: int
@@ -29,6 +29,7 @@ class ExactFrames:
     reference_out: str | None = None
     dissolve_in: int = 0
     dissolve_out: int = 0
+    likeness: float = 1.0
 
 
 @dataclass(frozen=True)

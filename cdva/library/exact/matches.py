@@ -115,7 +115,7 @@ def _parted(
     def between(shot: ExactShot, first: float, last: float) -> ExactShot:
         parts = [(whole.frames, whole.between(first, last)) for whole in shot.segments]
         segments = [
-            with_frames(part, query, source, frames.dissolve_in, frames.dissolve_out)
+            with_frames(part, query, source, frames.dissolve_in, frames.dissolve_out, frames.likeness)
             for frames, part in parts
             if frames and part.query_end > part.query_start
         ]

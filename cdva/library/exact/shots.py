@@ -89,8 +89,13 @@ class Shot:
         ]
         kept = [polished(table, piece) for piece in kept if piece.rows]
         segments = [
-            self._segment(
-                table, piece, edges[0].dissolve * (piece is kept[0]), edges[1].dissolve * (piece is kept[-1])
+            with_frames(
+                self._segment(table, piece),
+                self._query,
+                self._source,
+                edges[0].dissolve * (piece is kept[0]),
+                edges[1].dissolve * (piece is kept[-1]),
+                round(1 - float(costs[piece.rows].mean()), 5),
             )
             for piece in kept
         ]
@@ -154,11 +159,11 @@ class Shot:
             edges.append(find_edge(costs[outwards], gains[outwards], abs(last_sure - middle) + 1, expected))
         return range(middle + 1 - edges[0].frames, middle + edges[1].frames), edges
 
-    def _segment(self, table: CostTable, piece: Piece, dissolve_in: int, dissolve_out: int) -> SharedSegment:
+    def _segment(self, table: CostTable, piece: Piece) -> SharedSegment:
         start, last = table.times[piece.rows[0]], table.times[piece.rows[-1]]
         end = start if self._query.is_still else table.ends[piece.rows[-1]]
         ends = sorted(round(max(float(piece.offset + piece.speed * time), 0), 6) for time in (start, end))
-        segment = replace(
+        return replace(
             self._nearest((start + last) / 2),
             query_start=round(float(start), 6),
             query_end=round(float(end), 6),
@@ -167,11 +172,15 @@ class Shot:
             speed=1.0 if self._query.is_still else round(abs(float(piece.speed)), 9),
             reversed=bool(piece.speed < 0),
         )
-        return with_frames(segment, self._query, self._source, dissolve_in, dissolve_out)
 
 
 def with_frames(
-    segment: SharedSegment, query: Footage, source: Footage, dissolve_in: int, dissolve_out: int
+    segment: SharedSegment,
+    query: Footage,
+    source: Footage,
+    dissolve_in: int,
+    dissolve_out: int,
+    likeness: float,
 ) -> SharedSegment:
     first = query.counter.nearest(segment.query_start)
     last = max(query.counter.nearest(segment.query_end) - 1, first)
@@ -195,6 +204,7 @@ def with_frames(
         reference_out,
         dissolve_in,
         dissolve_out,
+        likeness,
     )
     return replace(segment, frames=frames)
 

@@ -10,7 +10,7 @@ from cdva.errors import CdvaError
 from cdva.library.exact.footage import programme_of, trailer_of
 from cdva.library.timecode import FrameCounter
 from cdva.library.timeline.stretches import Stretch, source_stretches
-from cdva.matching.results import Match, SharedSegment
+from cdva.matching.results import ExactFrames, Match
 from cdva.video import open_video
 
 
@@ -86,27 +86,30 @@ def _with_dissolves(events: list[Event], query: Media) -> list[Event]:
     """Each side of a dissolve has found its middle and its length by itself, so they differ a little."""
     joined: list[Event] = []
     for event in events:
-        if len(joined) > 1 and not (gap := joined[-1]).media:
-            overlap = min(_dissolves(joined[-2])[1], _dissolves(event)[0])
-            if gap.end - gap.start <= overlap / 2:
-                event = event.starting_at((gap.start + gap.end) // 2, query)
-                joined[-2:] = [replace(joined[-2], end=event.start)]
+        back = 2 if len(joined) > 1 and not joined[-1].media else 1
+        ours, theirs = _frames(event), _frames(joined[-back]) if joined else None
+        if ours and theirs and (length := min(theirs.dissolve_out, ours.dissolve_in)):
+            middle = (theirs.query_last + 1 + ours.query_first) // 2
+            if abs(middle - ours.query_first) <= length / 4 and joined[-back].start < middle < event.end:
+                event = event.starting_at(middle, query)
+                joined[-back:] = [replace(joined[-back], end=middle)]
         joined.append(event)
     result = joined[:1]
     for before, event in pairwise(joined):
-        sides = [_dissolves(one)[side] for one, side in ((before, 1), (event, 0)) if one.media]
+        ours, theirs = _frames(event), _frames(before)
+        sides = [theirs.dissolve_out if theirs else 0] * bool(before.media)
+        sides += [ours.dissolve_in if ours else 0] * bool(event.media)
         room = 2 * min(before.end - before.start - result[-1].dissolve // 2 - 1, event.end - event.start - 1)
         length = round(sum(sides) / len(sides)) if sides and all(sides) else 0
         result.append(replace(event, dissolve=max(min(length, room), 0)))
     return result
 
 
-def _dissolves(event: Event) -> tuple[int, int]:
-    """Return the dissolves at the start and at the end of the whole segment that an event is cut from."""
+def _frames(event: Event) -> ExactFrames | None:
+    """Return the frames of the whole segment that an event is cut from."""
     if not (event.stretch and event.stretch.match):
-        return 0, 0
+        return None
     start, end = event.stretch.start, event.stretch.end
-    whole: SharedSegment = next(
-        s for s in event.stretch.match.segments if s.query_start <= start and end <= s.query_end
+    return next(
+        s.frames for s in event.stretch.match.segments if s.query_start <= start and end <= s.query_end
     )
-    return (whole.frames.dissolve_in, whole.frames.dissolve_out) if whole.frames else (0, 0)

@@ -105,4 +105,6 @@ def _quality(match: Match, segment: SharedSegment, time: float) -> float:
     )
     # Among duplicates, these two keep a whole timeline to one file that can be opened.
     preference = 0.05 * match.query_coverage + 0.05 * match.reference_in_reach
-    return (1 + segment.query_area) / 2 * (0.9 + 0.1 * segment.score) * 0.97**differences + preference
+    # Frames tell versions apart that differ too little for their descriptors to.
+    likeness = segment.frames.likeness if segment.frames else segment.score
+    return (1 + segment.query_area) / 2 * (0.9 + 0.1 * likeness) * 0.97**differences + preference
