@@ -36,6 +36,8 @@ BLACK = 30
 GREY = 1
 COLOUR_SLACK = 3.5
 SATURATION_SLACK = 0.15
+# A brief overlay covers this share of the picture, summed over its samples. Fast motion can mimic less.
+LEAST_OVERLAY = 0.02
 # A cell is cut off if its centre lies outside the other picture by this share of a side.
 CROP_SLACK = 0.02
 # A picture with borders all round is an inset if neither side has this share of the frame's.
@@ -169,7 +171,8 @@ def _looks(segment: SharedSegment, query: PreparedVideo, reference: PreparedVide
     to_frame = perspective(FRAME, segment.query_region)
     marked = np.flatnonzero(left.patches[:, 2])
     for run in np.split(marked, np.flatnonzero(np.diff(left.times[marked]) > JOINED_WITHIN) + 1):
-        if len(run):
+        area = (left.patches[run, 2:] - left.patches[run, :2]).prod(axis=1).sum()
+        if len(run) and (area >= LEAST_OVERLAY or 2 * len(run) >= len(left.times)):
             # Motion hides a part of an overlay in most samples, and a stray cell shows in few.
             low, high = np.quantile(left.patches[run], [0.15, 0.85], axis=0)
             corners = rectangle([low[:2], high[2:]])

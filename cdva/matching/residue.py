@@ -23,6 +23,8 @@ SAME_FRAME_SLACK = 0.03
 # Where the pictures fit badly all over, a cell has to be this many times as far off as the average one.
 OUTSTANDING = 3.5
 FEWEST_CELLS = 2
+# A cell holds still if it changes by less than this share of what it is off by.
+HELD_SHARE = 0.4
 
 
 class Residue(NamedTuple):
@@ -127,7 +129,10 @@ def residue(query: TrackPictures, reference: TrackPictures, segment: SharedSegme
     ours = _arrays(query), laid.ours, laid.our_taps
     theirs = _arrays(reference), laid.theirs, laid.their_taps
     steps = query.steps[laid.ours] + reference.steps[laid.theirs]
-    slack = CONTRAST_SLACK if frames_coincide(segment) else REFRAMED_CONTRAST_SLACK
+    same_cells = (query.boxes[laid.ours] == reference.boxes[laid.theirs]).all(axis=1) & frames_coincide(
+        segment
+    )
+    slack = np.where(same_cells, CONTRAST_SLACK, REFRAMED_CONTRAST_SLACK)
     patches = _patches(*ours, *theirs, tones, SLACK + STEP_SLACK * steps, slack, laid.columns)
     return Residue(shift, laid.times, patches / ((laid.columns, laid.rows) * 2))
 
@@ -210,12 +215,13 @@ def _patches(
     their_taps: np.ndarray,
     tones: np.ndarray,
     slacks: np.ndarray,
-    contrast_slack: float,
+    contrast_slacks: np.ndarray,
     columns: int,
 ) -> np.ndarray:
     """Return the box of the cells that misfit in each sample, and the same way in the one before."""
     cells, last = len(our_taps), len(reference[2]) - 1
     shown, misfits = np.empty(cells, np.float32), np.empty(cells, np.float32)
+    earlier = np.zeros(cells, np.float32)
     held, held_indices = np.empty((3, cells), np.float32), np.full(3, -1)
     signs, patches = np.zeros(cells, np.int64), np.zeros((len(ours), 4))
     for sample in range(len(ours)):
@@ -231,16 +237,18 @@ def _patches(
                     if grey >= 0:
                         held[index % 3, cell] = max(tones[int(grey + 0.5)], 0)
         expected = held[before % 3], held[nearest % 3], held[after % 3]
-        _misfits(shown, *expected, slacks[sample], contrast_slack, columns, misfits)
+        _misfits(shown, *expected, slacks[sample], contrast_slacks[sample], columns, misfits)
         limit = max(1.0, OUTSTANDING * np.abs(misfits).mean())
         count, left, top, right, bottom = 0, columns, cells, 0, 0
         for cell in range(cells):
             sign = int(misfits[cell] > limit) - int(misfits[cell] < -limit)
-            if sign and (sign == signs[cell] or len(ours) == 1):
+            # An overlay holds still, unlike something that passes between the other's samples.
+            is_held = abs(shown[cell] - earlier[cell]) < HELD_SHARE * abs(shown[cell] - expected[1][cell])
+            if sign and ((sign == signs[cell] and is_held) or len(ours) == 1):
                 row, column = cell // columns, cell % columns
                 count, left, top = count + 1, min(left, column), min(top, row)
                 right, bottom = max(right, column + 1), max(bottom, row + 1)
-            signs[cell] = sign
+            signs[cell], earlier[cell] = sign, shown[cell]
         if count >= FEWEST_CELLS:
             patches[sample, 0], patches[sample, 1] = left, top
             patches[sample, 2], patches[sample, 3] = right, bottom

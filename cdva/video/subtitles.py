@@ -3,6 +3,7 @@
 import hashlib
 import os
 from contextlib import ExitStack, closing
+from typing import Any
 
 import av
 
@@ -17,14 +18,14 @@ def subtitle_digests(path: str | os.PathLike[str]) -> list[bytes]:
         try:
             for packet in container.demux(*container.streams.subtitles) if digests else ():
                 if packet.size:
-                    digests[packet.stream.index].update(_content(packet))
+                    digests[packet.stream_index].update(_content(packet))
         except (av.FFmpegError, OSError) as error:
             raise source.error(describe(error)) from error
         return [digest.digest() for digest in digests.values()]
 
 
 def _content(packet: av.Packet) -> bytes:
-    lines = packet.decode() if packet.stream.codec_context else None
-    if lines is None or any(line.type != b"ass" for line in lines):  # type: ignore[union-attr]
+    lines: Any = packet.decode() if packet.stream and packet.stream.codec_context else None
+    if lines is None or any(line.type != b"ass" for line in lines):
         return bytes(packet)
-    return b"".join(b"".join(line.dialogue.split()) for line in lines)  # type: ignore[union-attr]
+    return b"".join(b"".join(line.dialogue.split()) for line in lines)
