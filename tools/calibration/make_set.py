@@ -32,6 +32,7 @@ AREA = 432 * 243
 # The source's own pixels say whether two takes really show the same picture.
 PROOF_SIZE = (128, 72)
 STILL_SHARE = 0.1
+FRAMES_PER_TAKE = {"footage": 4}
 # Formats and operating points with coarser tracks must be judged rightly too.
 COARSE_SHARE = 0.1
 
@@ -183,20 +184,31 @@ def add(take: Take, others: list[Take], copies: int, out: Path, r: random.Random
         "times": moments.tolist(),
     }
     for number in range(copies):
-        times, other = retimed(r, take.times[-1]) if take.times[-1] else take.times, r.choice(others)
+        times = retimed(r, take.times[-1]) if take.times[-1] else take.times
         is_still = len(times) < 3 or r.random() < STILL_SHARE
-        times = times[r.randrange(len(times)) :][:1] if is_still else times
-        pictures = [take.at(time) for time in times]
-        if r.random() > (0.4 if is_still else 0.1):
-            pictures = edited(r, pictures, other.looped)
-        before, after = (0 if is_still else r.choice([0, 2, 3]) for _ in range(2))
-        filler = [cv2.resize(r.choice(others).pictures[0], pictures[0].shape[1::-1]) for _ in range(2)]
-        name = f"{take.name}~{number}"
-        encode(
-            [filler[0]] * before + pictures + [filler[1]] * after, out / f"{name}.cdva", r, r.random() < 0.3
-        )
-        times = [None] * before + times.tolist() + [None] * after
-        yield {"name": name, "take": take.name, "set": take.set, "group": take.group, "times": times}
+        yield copy_of(take, f"~{number}", np.array([r.choice(times)]) if is_still else times, others, out, r)
+    yield from frames_of(take, others, out, r)
+
+
+def frames_of(take: Take, others: list[Take], out: Path, r: random.Random) -> Iterator[dict]:
+    """Yield more photos and freezes, of which the other copies have too few to learn from."""
+    for number in range(FRAMES_PER_TAKE.get(take.set, 1) if take.times[-1] else 0):
+        times = np.full(r.choice([1, 1, r.randint(6, 12)]), r.uniform(0, take.times[-1]))
+        yield copy_of(take, f"~frame{number}", times, others, out, r)
+
+
+def copy_of(
+    take: Take, suffix: str, times: np.ndarray, others: list[Take], out: Path, r: random.Random
+) -> dict:
+    pictures = [take.at(time) for time in times]
+    if r.random() > (0.1 if np.ptp(times) else 0.6):
+        pictures = edited(r, pictures, r.choice(others).looped)
+    before, after = (r.choice([0, 2, 3]) * (len(times) > 1) for _ in range(2))
+    filler = [cv2.resize(r.choice(others).pictures[0], pictures[0].shape[1::-1]) for _ in range(2)]
+    name = take.name + suffix
+    encode([filler[0]] * before + pictures + [filler[1]] * after, out / f"{name}.cdva", r, r.random() < 0.3)
+    shown = [None] * before + times.tolist() + [None] * after
+    return {"name": name, "take": take.name, "set": take.set, "group": take.group, "times": shown}
 
 
 def main() -> None:

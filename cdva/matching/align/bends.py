@@ -89,10 +89,12 @@ def straight_stretches(
         x, y = float(xs.mean()), float(ys.mean())
         speed = float((xs - x) @ (ys - y) / ((xs - x) @ (xs - x))) if len(xs) > 1 else 1.0
         line = Line(x, y, round(speed, 6))
-        if len(xs) < 5 or np.abs(line.at(xs) - ys).max() <= tolerance:
+        inner = np.flatnonzero(np.minimum(xs - xs[0], xs[-1] - xs) >= SECONDS.shortest_bend)
+        strays = np.count_nonzero(np.abs(line.at(xs) - ys) > tolerance)
+        if not len(inner) or strays * SECONDS.sample < SECONDS.shortest_bend:
             stretches.append((first, line))
         else:
             chord = np.interp(xs, xs[[0, -1]], ys[[0, -1]])
-            bend = first + 2 + int(np.abs(ys - chord)[2:-2].argmax())
+            bend = first + int(inner[np.abs(ys - chord)[inner].argmax()])
             pending += [(bend, end), (first, bend)]
     return stretches
