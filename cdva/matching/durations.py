@@ -43,9 +43,9 @@ class Durations(NamedTuple):
     soft_end: float = 1.0
     surroundings: float = 0.6
 
-    # Deciding. Under `shortest_match`, a stretch counts only if it is most of a video.
-    shortest_match: float = 0.45
-    shortest_motionless_match: float = 1.0
+    # Deciding. Under `shortest_match`, a stretch counts only if it is most of a video, or a moving shot.
+    shortest_match: float = 1.05
+    shortest_shot: float = 0.45
     # From so much lively sound on, its agreeing is no accident.
     telling_sound: float = 1.5
     # So much may differ inside a segment, or be missing from a video that counts as covered.

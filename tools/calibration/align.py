@@ -55,7 +55,11 @@ class CalibrationSet:
         query, shown = self.video(row["name"]), np.array(row["times"], float)
         for name in self.references(row):
             pair = {key: row[key] for key in ("name", "set", "group")} | {"reference": name}
-            pair |= {"is_source": name == row["take"], "is_still": query.is_still}
+            pair |= {
+                "is_source": name == row["take"],
+                "is_still": query.is_still,
+                "reference_is_still": self.video(name).is_still,
+            }
             yield pair
             if self.video(name).is_still and not query.is_still:
                 continue

@@ -64,9 +64,14 @@ def label(path: dict) -> int:
 def weight(path: dict, part: list[float]) -> float:
     """Lean towards what users bring, which has far fewer near misses and brief copies than these pairs."""
     measures, is_ordinary = dict(zip(Evidence.names(), part, strict=True)), path["set"] == "footage"
+    is_one_picture = bool(measures["setting.single"] or measures["edit.frozen"])
     if not path["is_source"]:
-        return NEXT_SECONDS_WEIGHT if is_ordinary else 1
-    if measures["setting.single"] or measures["edit.frozen"]:
+        return (
+            NEXT_SECONDS_WEIGHT ** (1 + is_one_picture * (not path["reference_is_still"]))
+            if is_ordinary
+            else 1
+        )
+    if is_one_picture:
         return ONE_PICTURE_WEIGHT * (1 + is_ordinary)
     return (BRIEF_WEIGHT if measures["setting.seconds"] < 0.1 else 1) * (1 + is_ordinary)
 

@@ -19,6 +19,8 @@ CARD_SHARE = 0.7
 CARD_STEADINESS = 0.95
 # Noise alone varies a picture by less than this, as the log of a share of its texture.
 MOTIONLESS = -5.5
+# From this correlation on, a video goes on with the same scene.
+SAME_SCENE = 0.6
 SPECIFIC_MARGIN = 0.3
 FORBIDDEN_ODDS = -1.0
 
@@ -80,7 +82,8 @@ def _is_trifle(query: PreparedVideo, reference: PreparedVideo, verdict: Verdict)
     for length, video in zip(lengths, (query, reference), strict=True):
         if length >= WHOLE_SHARE * (video.content_span[1] - video.content_span[0]):
             return False
-    if seconds < (SECONDS.shortest_match if verdict.moves else SECONDS.shortest_motionless_match):
+    is_a_shot = verdict.moves and verdict.evidence[0].surroundings.both < SAME_SCENE
+    if seconds < (SECONDS.shortest_shot if is_a_shot else SECONDS.shortest_match):
         return True
     return _is_card(query, path)
 

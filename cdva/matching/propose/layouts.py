@@ -54,6 +54,12 @@ def _unit_vectors(terms: np.ndarray, side: int) -> np.ndarray:
     return out
 
 
+def gists(vectors: np.ndarray) -> np.ndarray:
+    """Return layouts with their levelling undone. These stay alike while figures move through a scene."""
+    terms = vectors * np.abs(vectors) / np.maximum(_LEVELLING.ravel(), 1)
+    return terms / (np.linalg.norm(terms, axis=-1, keepdims=True) + np.float32(1e-9))
+
+
 def posed(vectors: np.ndarray) -> np.ndarray:
     """Return (count, 8, 64): the layouts of these pictures in each of the `POSES`."""
     return vectors[:, _POSE_ORDERS] * _POSE_SIGNS

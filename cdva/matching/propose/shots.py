@@ -2,9 +2,13 @@
 
 import numpy as np
 
+from cdva.matching.propose.layouts import gists
+
 # At a cut, 1 less the correlation of two layouts is at least this, and so many times what it is nearby.
 CUT_DISTANCE = 0.3
 CUT_RISE = 1.5
+# Hands that come into view change a layout as much, but not its gist.
+CUT_GIST_CORRELATION = 0.75
 
 
 def shot_numbers(layouts: np.ndarray) -> np.ndarray:
@@ -12,7 +16,10 @@ def shot_numbers(layouts: np.ndarray) -> np.ndarray:
     distances = np.zeros(len(layouts) + 2)
     distances[2:-1] = 0.5 * np.square(layouts[1:] - layouts[:-1]).sum(axis=1)
     nearby = np.maximum(distances[:-2], distances[2:])
-    return (distances[1:-1] > np.maximum(CUT_DISTANCE, CUT_RISE * nearby)).cumsum()
+    is_cut = distances[1:-1] > np.maximum(CUT_DISTANCE, CUT_RISE * nearby)
+    after = np.flatnonzero(is_cut)
+    is_cut[after] = np.vecdot(gists(layouts[after]), gists(layouts[after - 1])) < CUT_GIST_CORRELATION
+    return is_cut.cumsum()
 
 
 def spaced(times: np.ndarray, shots: np.ndarray, indices: np.ndarray, interval: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from cdva.matching.align.warps import fit_warp, freedom_of
 from cdva.matching.durations import SECONDS
 from cdva.matching.grid import Grid, aligned, blended, grid_over, inverse, reference_around
 from cdva.matching.path import Path
+from cdva.matching.propose.layouts import gists
 from cdva.matching.propose.points import fit_pairs
 from cdva.matching.video import PreparedVideo
 from cdva.matching.weigh.cells import Appearance, Motion, measure_cells
@@ -79,6 +80,29 @@ class Surroundings(NamedTuple):
     both_at_both_ends: float
 
 
+class Proportions(NamedTuple):
+    """Logs of ratios among the other measures, which trees cannot form for themselves."""
+
+    textured_share: float
+    moving_share: float
+    confirming_share: float
+    doubt_to_motion: float
+    distance_to_doubt: float
+    # The longer a path, the less well two takes can move alike by chance.
+    glide_to_chance: float
+
+    @classmethod
+    def of(cls, appearance: Appearance, motion: Motion, setting: Setting) -> "Proportions":
+        return cls(
+            appearance.agreeing_cells - math.log(appearance.agreeing_share + 0.02) - setting.cells,
+            motion.moving_cells - setting.cells,
+            motion.confirming_cells - motion.moving_cells,
+            motion.doubt - motion.least,
+            appearance.distance - motion.doubt,
+            motion.strong_glide - setting.seconds / 2,
+        )
+
+
 class Evidence(NamedTuple):
     appearance: Appearance
     motion: Motion
@@ -88,6 +112,7 @@ class Evidence(NamedTuple):
     edit: Edit
     setting: Setting
     surroundings: Surroundings
+    proportions: Proportions
 
     @classmethod
     def names(cls) -> list[str]:
@@ -175,13 +200,18 @@ def _weigh_part(query: PreparedVideo, reference: PreparedVideo, path: Path, part
     coarse_run = aligned(
         coarse.query(ours, indices, warps, path.sign), *reference_around(coarse, theirs, times)
     )
+    measures, setting = (
+        measure_cells(run, fine.stride),
+        _setting(query, reference, path, indices, times, cells),
+    )
     return Evidence(
-        *measure_cells(run, fine.stride),
+        *measures,
         *measure_cells(coarse_run, coarse.stride),
         measure_tone(own, layer, positions, run.masks, fine.stride, steps),
         _edit(query, index, reference, other, path, warps[0] if len(warps) == 1 else warp),
-        _setting(query, reference, path, indices, times, cells),
+        setting,
         _surroundings(query, reference, path),
+        Proportions.of(*measures, setting),
     )
 
 
@@ -286,7 +316,9 @@ def _stays_alike(video: PreparedVideo, times: np.ndarray, lags: np.ndarray) -> n
     here, there = (
         np.rint(video.pictures.positions(moments)).astype(np.int64) for moments in (times, times + lags)
     )
-    return np.vecdot(video.layouts[here], video.layouts[there]).clip(0) * video.pictures.shows(times + lags)
+    return np.vecdot(gists(video.layouts[here]), gists(video.layouts[there])).clip(0) * video.pictures.shows(
+        times + lags
+    )
 
 
 def _keyframe_support(
