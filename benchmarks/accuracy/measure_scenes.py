@@ -9,6 +9,7 @@ and those of CAMERAS in DB/cameras.
 import argparse
 import statistics
 from collections import Counter
+from itertools import combinations
 from pathlib import Path
 
 import cdva
@@ -40,15 +41,15 @@ def mean_average_precision(cameras: Path, db: Path) -> float:
 
 def crossings(db: Path) -> tuple[int, int]:
     """Return the clips, and the matches from one folder to another."""
-    library = cdva.Library(db)
-    pairs = [
-        (m.query, m.reference)
-        for answer in library.answers(library.paths(), others_only=True)
-        for m in answer.results
+    libraries = [cdva.Library(folder) for folder in sorted(db.iterdir())]
+    found = [
+        (match.query, match.reference, match.score)
+        for ours, theirs in combinations(libraries, 2)
+        for matches in theirs.search_many(ours.paths())
+        for match in matches
     ]
-    crossing = [pair for pair in pairs if len({Path(name).relative_to(db).parts[0] for name in pair}) > 1]
-    print(*crossing, sep="\n")
-    return len(library.paths()), len(crossing)
+    print(*found, sep="\n")
+    return sum(len(library.paths()) for library in libraries), len(found)
 
 
 if __name__ == "__main__":
@@ -60,7 +61,7 @@ if __name__ == "__main__":
         "accuracy-scenes",
         "The same scene, and unrelated sources",
         f"Each fixed-camera clip asks for its {DEPTH} nearest, and those of its source are relevant. "
-        "Then every clip of several public collections is searched for among all the others.",
+        "Then every clip of several public collections is searched for in the other collections.",
         "python -m benchmarks.accuracy.measure_scenes cameras DB",
         [
             Table(
