@@ -3,7 +3,7 @@
 import codecs
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
@@ -96,7 +96,7 @@ def log_recording(
 
     # The recording is whole, so there is no waiting for it to grow.
     options = WatchOptions(timeout=0.001, start_time=parse_start_time(start_time), programme=programme)
-    rows, warnings = [], list[str]()
+    aired, warnings = False, list[str]()
 
     def events() -> Iterator["AiringEvent"]:
         trailer = yield from watch(recording, library, options)
@@ -105,19 +105,18 @@ def log_recording(
                 warnings_for(Descriptor(library.header, (), trailer), trailer.source.name, programme)
             )
 
-    for event in events():
-        if event.kind == "end":
-            print_event(event, json)
-            rows.append(_row(event))
+    with growing_csv(csv) if csv else nullcontext() as add_row:
+        for event in events():
+            if event.kind == "end":
+                aired = True
+                if add_row:
+                    add_row(event)
+                print_event(event, json)
     for line in warnings:
         warn(line)
-    if csv:
-        from cdva.analysis.delimited import write_rows
-
-        write_rows(csv, COLUMNS, rows, AIRINGS_CSV)
-    if not (rows or json):
+    if not (aired or json):
         print("no airing")
-    return 0 if rows else ERROR_STATUS if warnings else NO_MATCH_STATUS
+    return 0 if aired else ERROR_STATUS if warnings else NO_MATCH_STATUS
 
 
 def _row(event: "AiringEvent") -> list:

@@ -56,7 +56,8 @@ def with_differences(match: Match, query: PreparedVideo, reference: PreparedVide
         return match
     segments = _without_repeats(match.segments)
     heard = compare_sound(query.descriptor, reference.descriptor, segments)
-    found = [*_timing(segments, query, reference), *heard.differences]
+    timing = () if query.is_still or reference.is_still else _timing(segments, query, reference)
+    found = [*timing, *heard.differences]
     for segment in segments:
         found += _looks(segment, query, reference)
     differences = joined(found)

@@ -95,6 +95,15 @@ def test_sound_tells_songs_over_one_cover_apart_and_places_an_excerpt(tmp_path):
     assert [times(segment) for segment in match.segments] == [pytest.approx((0, 4, 7, 11), abs=0.2)]
 
 
+def test_a_song_over_a_frame_of_a_video_is_not_that_video(tmp_path):
+    pictures = scene(1, 4)
+    video = write_talkie(tmp_path / "video.mp4", pictures, tune(1, 4))
+    assert cdva.compare(write_video(tmp_path / "frozen.mp4", [pictures[50]] * 100, 25), video).match
+    assert not cdva.compare(
+        write_talkie(tmp_path / "song.mp4", [pictures[50]] * 100, tune(2, 4)), video
+    ).match
+
+
 def test_sound_alone_makes_no_match(tmp_path):
     videos = (write_talkie(tmp_path / f"{seed}.mp4", scene(seed, 4), tune(1, 4)) for seed in (1, 2))
     assert not cdva.compare(*videos).match
@@ -104,3 +113,19 @@ def test_different_signs_by_one_signer_are_no_match(test_data):
     paths = sorted((test_data / "lookalikes").glob("thai-signs_*"))[:8]
     videos = [PreparedVideo(cdva.encode(path)) for path in paths]
     assert [(a.name, b.name) for a in videos for b in videos if a is not b and compare(a, b).match] == []
+
+
+def test_a_leap_of_the_clock_costs_nothing_to_match(tmp_path):
+    pictures = scene(1, 4)
+    stamps = [number / 25 + 1e6 * (number >= 50) for number in range(100)]
+    videos = [
+        write_video(
+            tmp_path / f"{width}.mkv",
+            [cv2.resize(p, (width, width * 9 // 16)) for p in pictures],
+            25,
+            times=stamps,
+        )
+        for width in (320, 256)
+    ]
+    match = cdva.compare(*videos)
+    assert min(match.query_coverage, match.reference_coverage) > 0.99

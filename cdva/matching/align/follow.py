@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from cdva.matching.align.account import Account, merits_of
 from cdva.matching.align.bends import along_few_lines, straight_stretches
-from cdva.matching.align.window import MOVING_WARP_PRICE, Account, Window, merits_of
+from cdva.matching.align.window import MOVING_WARP_PRICE, Window
 from cdva.matching.durations import SECONDS
 from cdva.matching.path import Path, Seed
 from cdva.matching.pictures import TrackPictures
@@ -78,6 +79,9 @@ def _onwards(
         row = (account.first, account.last)[side]
         end = int(account.indices[row])
         if not account.open_ends[side] or not 0 <= end + direction < len(query):
+            return accounts
+        # Beyond a long hold, other seeds take over. A window's cost follows the clock.
+        if abs(query.times[end + direction] - query.times[end]) > SECONDS.stride:
             return accounts
         ends = sorted((query.times[end], query.times[end + direction] + direction * SECONDS.stride))
         anchor = Seed(account.usual.appearance, end, float(account.times[row]), account.warps[row], seed.sign)

@@ -5,26 +5,15 @@ where that leaves something unexplained, and has to pay for its freedom.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from cdva.matching.align.account import Account, merits_of
 from cdva.matching.align.bends import along_few_lines, measured_times
-from cdva.matching.align.extent import Baseline, baseline, measure, reach, to_the_end, votes
-from cdva.matching.align.timing import (
-    LIVELY_SPEEDS,
-    SPEED_STEPS,
-    SPEEDS,
-    Table,
-    best_line,
-    tabulate,
-)
-from cdva.matching.align.warps import (
-    fit_warp,
-    follow_warp,
-    freedom_of,
-    similarity,
-)
+from cdva.matching.align.extent import baseline, measure, reach, to_the_end, votes
+from cdva.matching.align.timing import LIVELY_SPEEDS, SPEED_STEPS, SPEEDS, Table, best_line, tabulate
+from cdva.matching.align.warps import fit_warp, follow_warp, freedom_of, similarity
 from cdva.matching.durations import SECONDS
 from cdva.matching.grid import CORNERS, Grid, Layer, aligned, blended, grid_over, inverse
 from cdva.matching.path import Line, Seed
@@ -33,9 +22,7 @@ from cdva.matching.pictures import TrackPictures
 CELLS = 500
 REFINEMENTS = 3
 FITTED_PICTURES = 6
-# Merit is the sum of log((1 - CHANCE) / (1 - correlation + NOISE)) over a run's pictures.
-CHANCE = 0.2
-NOISE = 0.04
+# Prices are in merit, for each picture or each bend.
 MOVING_WARP_PRICE = 0.2
 CHANGE_WEIGHT = 1.0
 RETIMING_PRICE = 0.03
@@ -48,42 +35,6 @@ REFIT_PRICE = 0.02
 PLAIN_WARP = 0.025
 # Pictures that agree this well leave nothing for another account to gain.
 EXPLAINED = 0.9
-
-
-@dataclass(frozen=True)
-class Account:
-    """One way of laying a window's pictures over the reference, which holds from `first` to `last`."""
-
-    indices: np.ndarray
-    query_times: np.ndarray
-    times: np.ndarray
-    warps: np.ndarray
-    line: Line
-    agreement: np.ndarray
-    usual: Baseline
-    first: int
-    last: int
-    soft_ends: tuple[bool, bool]
-    # Whether the run reaches about as far as the window could see, in the query or in the reference.
-    open_ends: tuple[bool, bool]
-    merit: float
-    # Each picture's own moment and its weight. They differ from `times` and from 1 only if it `is_bent`.
-    measured: np.ndarray
-    weights: np.ndarray
-    is_bent: bool = False
-    warp_moves: bool = False
-
-    def speed_at(self, picture: int) -> float:
-        if not self.is_bent:
-            return self.line.speed
-        row = min(picture - int(self.indices[0]), len(self.times) - 2)
-        return float(
-            (self.times[row + 1] - self.times[row]) / (self.query_times[row + 1] - self.query_times[row])
-        )
-
-    @property
-    def run(self) -> slice:
-        return slice(self.first, self.last + 1)
 
 
 class Window:
@@ -244,7 +195,7 @@ class Window:
     def _refitted(self, account: Account) -> tuple[np.ndarray, float]:
         """Return the warp that suits the pictures that agree best, and the cells by which it moved."""
         grid, warp, agreement = self._grid, account.warps[self._row], account.agreement[account.run]
-        rows = account.first + np.flatnonzero(agreement >= min(0.75 * agreement.max(), agreement.max()))
+        rows = account.first + np.flatnonzero(agreement >= agreement.max() - 0.25 * abs(agreement.max()))
         rows = rows[:: -(-len(rows) // FITTED_PICTURES)]
         freedom = freedom_of(grid.rows, grid.columns)
         before = warp @ grid.to_frame
@@ -426,7 +377,3 @@ class Window:
             times.copy(),
             np.ones(len(times)),
         )
-
-
-def merits_of(correlations: np.ndarray | float) -> np.ndarray:
-    return np.log((1 - CHANCE) / (1 - np.asarray(correlations) + NOISE))

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from cdva.matching.decide.selection import segments_of
-from cdva.matching.decide.verdict import FORBIDDEN_ODDS, Verdict, span_of
+from cdva.matching.decide.verdict import FORBIDDEN_ODDS, WHOLE_SHARE, Verdict, span_of
 from cdva.matching.durations import SECONDS
 from cdva.matching.path import Line
 from cdva.matching.results import SharedSegment
@@ -29,9 +29,16 @@ def with_sound(verdicts: list[Verdict], query: PreparedVideo, reference: Prepare
             return verdict
         if verdict.is_motionless and (overlap := sounding()):
             verdict = _moved(verdict, overlap, query, reference)
-        found = compare_sound(
-            query.descriptor, reference.descriptor, segments_of([verdict], query, reference)
-        )
+        segments = segments_of([verdict], query, reference)
+        if (
+            verdict.is_motionless
+            and not sounding()
+            and verdict.span[1] - verdict.span[0] >= WHOLE_SHARE * query.duration
+        ):
+            # A song over a frame of a video has no moment of its own, so any of that video's sound will do.
+            length = min(query.duration, reference.duration)
+            segments = [SharedSegment(0, length, 0, length, 0)]
+        found = compare_sound(query.descriptor, reference.descriptor, segments)
         if found.agreeing >= SECONDS.telling_sound:
             return verdict._replace(log_odds=verdict.log_odds + SOUND_ODDS * (found.sound == "same"))
         if found.sound != "different":
