@@ -26,10 +26,10 @@ OWN_SETS = ("footage", "overlaid", "slides", "cameras")
 IN_PLACE, FOUND = 0.7, 0.4
 # Where the sources' own pixels differ by less, two takes show the same picture, and neither answer is wrong.
 SAME_PICTURE = 1.5
-# The share of pairs of look-alike videos that may pass.
-FALSE_SHARE = 0.005
+# The share of pairs of look-alike videos that may pass. The halves of a clip are one take, and do not count.
+FALSE_SHARE = 0.004
 # Of a clip's two halves as other takes, of a photo or a freeze as a copy, and of a copy of a second or less.
-NEXT_SECONDS_WEIGHT, ONE_PICTURE_WEIGHT, BRIEF_WEIGHT = 0.3, 2.5, 0.4
+NEXT_SECONDS_WEIGHT, ONE_PICTURE_WEIGHT, BRIEF_WEIGHT = 0.3, 2.5, 0.2
 TREES = 400
 BOOSTING = {
     "objective": "binary",
@@ -138,7 +138,9 @@ def report(pairs: list[dict], paths: Paths, odds: np.ndarray) -> tuple[float, li
         np.array([pair[key] for pair in pairs]) for key in ("set", "is_source", "is_still")
     )
     copies, others, same = (best_by_pair(paths, odds, wanted, len(pairs)) for wanted in (1, 0, -1))
-    threshold = float(np.quantile(others[~is_source & ~is_still].clip(-99), 1 - FALSE_SHARE))
+    threshold = float(
+        np.quantile(others[~is_source & ~is_still & (sets != "footage")].clip(-99), 1 - FALSE_SHARE)
+    )
     rows = []
     for name, kind in [(name, (sets == name) & ~is_still) for name in np.unique(sets).tolist()] + [
         ("stills", is_still)
