@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cdva.matching.pictures import TrackPictures
+from cdva.matching.propose.layouts import gists
 from cdva.matching.residue import (
     FRAME,
     cell_centres,
@@ -26,6 +27,8 @@ TIME_SLACK = 0.45
 SPEED_SLACK = 0.01
 DRIFT_SLACK = 0.2
 LEAST_TURN = 2
+# Correlations of gists: of a copy with the same framing, and of other footage.
+ALIKE, UNLIKE = 0.9, 0.45
 # Differences of one kind are one if less than so many seconds part them.
 JOINED_WITHIN = 1.0
 # Grey levels: the shift of tones that shows, the range of a flat border, and the brightest of black bars.
@@ -166,6 +169,7 @@ def _looks(segment: SharedSegment, query: PreparedVideo, reference: PreparedVide
         return
     if framing := _framing(segment, ours, theirs):
         yield Difference(framing, start, end, rectangle(segment.query_region or FRAME))
+    yield from _replaced(segment, query, reference)
     left = residue(ours, theirs, segment)
     if left.tone_shift > TONE_SLACK or _is_recoloured(segment, query, reference, bool(framing)):
         yield Difference("colour", start, end)
@@ -180,6 +184,23 @@ def _looks(segment: SharedSegment, query: PreparedVideo, reference: PreparedVide
             first = left.times[run[0] - 1] if run[0] > 1 else start
             last = left.times[run[-1] + 1] if run[-1] + 1 < len(left.times) else end
             yield Difference("overlay", float(first), float(last), rectangle(mapped(to_frame, corners)))
+
+
+def _replaced(segment: SharedSegment, query: PreparedVideo, reference: PreparedVideo) -> Iterator[Difference]:
+    """Yield where the query shows other footage altogether, which a segment may bridge for a moment."""
+    indices = samples_of(query.pictures, segment.query_start, segment.query_end)
+    times = query.pictures.times[indices]
+    shown = np.interp(times, *zip(*((t, segment.reference_time(t)) for t in times[[0, -1]]), strict=True))
+    others = np.rint(reference.pictures.positions(shown)).astype(np.int64)
+    likeness = np.vecdot(gists(query.layouts[indices]), gists(reference.layouts[others]))
+    unlike = np.flatnonzero(
+        (likeness < UNLIKE) & ~(query.pictures.blank[indices] & reference.pictures.blank[others])
+    )
+    for run in (
+        np.split(unlike, np.flatnonzero(np.diff(unlike) > 1) + 1) if np.median(likeness) > ALIKE else []
+    ):
+        if len(run) and times[run[-1]] - times[run[0]] > TIME_SLACK / 2:
+            yield Difference("overlay", float(times[run[0]]), float(times[run[-1]]), FRAME)
 
 
 def _is_recoloured(

@@ -11,6 +11,7 @@ from cdva.matching.durations import SECONDS
 
 # Grey levels between the darkest and the brightest cell, up to which a picture is blank.
 BLANK_RANGE = 5
+FLICKER = 6
 # A picture is plain if this share of its cells lie within so many grey levels.
 PLAIN_SHARE, PLAIN_RANGE = 0.6, 4
 
@@ -65,11 +66,18 @@ class TrackPictures:
                 until[index] = self.times[index] + SECONDS.sample
         return until
 
-    def is_unchanged(self, index: int, other: int) -> bool:
-        """Say whether two pictures differ by no more than their quantisation."""
+    def stands_still(self, first: int, last: int) -> bool:
+        """Say whether these are one picture, but for the flicker of its coding."""
+        return all(
+            self.is_unchanged(first, other, FLICKER)
+            for other in range(last, first, -1 - (last - first) // 40)
+        )
+
+    def is_unchanged(self, index: int, other: int, slack: int = 0) -> bool:
+        """Say whether two pictures differ by no more than their quantisation, and `slack` grey levels."""
         a, b = self.picture(index), self.picture(other)
         steps = self.steps[index] + self.steps[other]
-        return a.shape == b.shape and bool(np.abs(a.astype(np.int16) - b).max() <= steps)
+        return a.shape == b.shape and bool(np.abs(a.astype(np.int16) - b).max() <= steps + slack)
 
     def is_identical(self, other: "TrackPictures") -> bool:
         """Say whether both hold the same pictures at the same times, and more than blank ones."""

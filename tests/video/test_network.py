@@ -23,6 +23,7 @@ def pages(tmp_path_factory):
     for name, first in ("a.ts", 0), ("b.ts", 50):
         times = [1 + number / 25 for number in range(first, first + 50)]
         pages[f"/{name}"] = write_video(folder / name, pictures[first : first + 50], times=times).read_bytes()
+    pages["/whole.ts"] = write_video(folder / "whole.ts", pictures).read_bytes()
     pages["/whole.mp4"] = write_video(folder / "whole.mp4", pictures, options={"crf": "1"}).read_bytes()
     return pages | {"/list.m3u8": playlist(["a.ts", "b.ts"])}
 
@@ -145,7 +146,7 @@ def test_a_playlist_that_stops_growing_ends_as_damaged(pages):
 
 @pytest.mark.parametrize("offers_tcp", [True, False], ids=["behind NAT", "UDP only"])
 def test_a_camera(pages, offers_tcp):
-    with camera(pages["/a.ts"] + pages["/b.ts"], offers_tcp) as url:
+    with camera(pages["/whole.ts"], offers_tcp) as url:
         assert numbers(url, 60, timeout=5) == ALL[:60]
 
 

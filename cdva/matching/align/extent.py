@@ -14,6 +14,8 @@ NOISE = 0.3
 # From this correlation on, changes are known to agree in this copy, and their agreeing counts.
 TELLING_CHANGE = 0.35
 CLOSE_CHANGE = 0.75
+# Under the slowest speed there is only a freeze, whose pictures are at most this far apart.
+STALLED_SPEED, FROZEN_LEAP = 0.11, 0.004
 # The share of differing cells may rise by this much, as when a subtitle appears.
 MISMATCH_ALLOWANCE = 0.16
 
@@ -144,6 +146,15 @@ def votes(agreement: Agreement, usual: Baseline, blank: np.ndarray, inside: np.n
         if not inside[row]:
             out[row] = -100
     return out
+
+
+def unplayable(agreement: Agreement, query_times: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Mark where the reference would jump, or stand still though the query moves on, as past its end."""
+    speeds, leaps = np.abs(np.gradient(times, query_times)), agreement.leaps[0]
+    steps = np.pad(np.abs(np.diff(times)), 2, "edge")
+    jumps = steps[1:-1] > np.maximum(steps[:-2], steps[2:]) + 2 * SECONDS.slip
+    stalls = (speeds < STALLED_SPEED) & (np.minimum(leaps[:-1], leaps[1:]) > FROZEN_LEAP)
+    return stalls | jumps[1:]
 
 
 @kernel

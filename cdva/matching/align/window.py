@@ -11,7 +11,7 @@ import numpy as np
 
 from cdva.matching.align.account import Account, merits_of
 from cdva.matching.align.bends import along_few_lines, measured_times
-from cdva.matching.align.extent import baseline, measure, reach, to_the_end, votes
+from cdva.matching.align.extent import baseline, measure, reach, to_the_end, unplayable, votes
 from cdva.matching.align.timing import LIVELY_SPEEDS, SPEED_STEPS, SPEEDS, Table, best_line, tabulate
 from cdva.matching.align.warps import fit_warp, follow_warp, freedom_of, similarity
 from cdva.matching.durations import SECONDS
@@ -242,6 +242,14 @@ class Window:
         if end - first < 6 or table.regret(np.arange(first, end), straight.times[rows]) < LEAST_REGRET:
             return None
         measured, weights = measured_times(table, rows, straight.line.speed < 0)
+        # Where the query goes on past an end of the reference, all of it is most like that end.
+        ends = self._reference.times[[0, -1]] + np.array([0.5, -0.5]) * SECONDS.sample
+        free = np.flatnonzero((measured > ends[0]) & (measured < ends[1]))
+        if len(free) < 4:
+            return None
+        kept = slice(max(free[0] - 1, 0), free[-1] + 2)
+        measured, weights, inner, first = measured[kept], weights[kept], inner[kept], first + kept.start
+        rows = slice(first, end := first + len(inner))
         bent, bends = along_few_lines(inner, measured, weights)
         speeds = np.diff(bent)[[0, -1]] / np.diff(inner)[[0, -1]]
         times = np.concatenate(
@@ -327,11 +335,14 @@ class Window:
     ) -> Account:
         reference, row = self._reference, self._row
         # A way that bends could race through the reference to wherever the query goes on after a jump cut.
-        patience = SECONDS.patience if times is None else SECONDS.bent_patience
+        is_bent = times is not None
+        patience = SECONDS.bent_patience if is_bent else SECONDS.patience
         times = line.at(self._times) if times is None else times
         positions, unseen = self._positions(times), self._beyond_the_table(times)
         agreement = measure(aligned(ours, self._theirs, positions), self._grid.stride)
         inside = reference.shows(times) & ~unseen
+        if is_bent:
+            inside &= ~unplayable(agreement, self._times, times)
         blank = (
             self._query.blank[self._indices]
             & reference.blank[self._others[np.rint(positions).astype(np.int64)]]

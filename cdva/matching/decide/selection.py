@@ -95,12 +95,31 @@ def segments_of(
             < overlap
             < min(SECONDS.cut_overlap, *((s.query_end - s.query_start) / 2 for s in (earlier, later)))
         ):
-            cut = later.query_start + overlap / 2
+            cut = _cut_between(earlier, later, verdicts, query)
             joined[index], joined[next_index] = (
                 _trimmed(earlier, earlier.query_start, cut),
                 _trimmed(later, cut, later.query_end),
             )
     return [_rounded(part) for segment in joined for part in _between_holes(segment, query, reference)]
+
+
+def _cut_between(
+    earlier: SharedSegment, later: SharedSegment, verdicts: list[Verdict], query: PreparedVideo
+) -> float:
+    """Return the time in two segments' overlap from which the later one agrees better."""
+    indices = query.pictures.between(later.query_start, earlier.query_end).tolist()
+    times = query.pictures.times[indices]
+
+    def agreement(segment: SharedSegment, index: int) -> float:
+        shown = segment.reference_time(query.pictures.times[index])
+        knots = ((v.path, index - v.path.first) for v in verdicts if v.path.first <= index <= v.path.last)
+        return max(
+            (p.agreement[k] for p, k in knots if abs(p.reference_times[k] - shown) < SAME_LINE), default=0
+        )
+
+    leads = np.cumsum([0, *(agreement(earlier, index) - agreement(later, index) for index in indices)])
+    cuts = [later.query_start, *((times[1:] + times[:-1]) / 2), earlier.query_end]
+    return float(cuts[leads.argmax()]) if indices else (cuts[0] + cuts[-1]) / 2
 
 
 def _between_holes(

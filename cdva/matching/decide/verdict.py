@@ -17,8 +17,6 @@ WHOLE_SHARE = 0.8
 CARD_SHARE = 0.7
 # Most of a card's layouts correlate this well with its middle one.
 CARD_STEADINESS = 0.95
-# Noise alone varies a picture by less than this, as the log of a share of its texture.
-MOTIONLESS = -5.5
 # From this correlation on, a video goes on with the same scene.
 SAME_SCENE = 0.6
 SPECIFIC_MARGIN = 0.3
@@ -55,10 +53,6 @@ class Verdict(NamedTuple):
             if part.moves
         )
         return max(margins, default=0) > SPECIFIC_MARGIN and not any(self.path.soft_ends)
-
-    @property
-    def is_motionless(self) -> bool:
-        return not self.moves and all(part.motion.least < MOTIONLESS for part in self.evidence)
 
 
 def judge(

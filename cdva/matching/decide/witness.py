@@ -24,14 +24,15 @@ def with_sound(verdicts: list[Verdict], query: PreparedVideo, reference: Prepare
     sounding = cache(lambda: align_by_sound(query.descriptor, reference.descriptor))
 
     def heard(verdict: Verdict) -> Verdict:
-        is_open = verdict.is_motionless or verdict.log_odds < SOUND_ODDS
+        is_motionless = query.pictures.stands_still(verdict.path.first, verdict.path.last)
+        is_open = is_motionless or verdict.log_odds < SOUND_ODDS
         if not (is_open and verdict.is_allowed and verdict.log_odds > -SOUND_ODDS):
             return verdict
-        if verdict.is_motionless and (overlap := sounding()):
+        if is_motionless and (overlap := sounding()):
             verdict = _moved(verdict, overlap, query, reference)
         segments = segments_of([verdict], query, reference)
         if (
-            verdict.is_motionless
+            is_motionless
             and not sounding()
             and verdict.span[1] - verdict.span[0] >= WHOLE_SHARE * query.duration
         ):
@@ -44,7 +45,7 @@ def with_sound(verdicts: list[Verdict], query: PreparedVideo, reference: Prepare
         if found.sound != "different":
             return verdict
         odds = verdict.log_odds - SOUND_ODDS
-        return verdict._replace(log_odds=min(odds, FORBIDDEN_ODDS) if verdict.is_motionless else odds)
+        return verdict._replace(log_odds=min(odds, FORBIDDEN_ODDS) if is_motionless else odds)
 
     return [heard(verdict) for verdict in verdicts]
 

@@ -83,7 +83,9 @@ def test_footage_in_hundreds_of_videos_is_listed_in_all_and_crowds_out_nothing(d
 
 def test_features_in_many_videos_that_are_no_match_do_not_crowd_out_a_faint_copy(db):
     def with_other_pictures(segment):
-        return replace(segment, tracks=tuple(replace(t, levels=-t.levels) for t in segment.tracks))
+        random = np.random.default_rng(0)
+        tracks = (replace(t, levels=random.permutation(t.levels, axis=2)) for t in segment.tracks)
+        return replace(segment, tracks=tuple(tracks))
 
     decoy = dumps(replace(film(3, 8), segments=tuple(map(with_other_pictures, film(3, 8).segments))))
     for number in range(100):
