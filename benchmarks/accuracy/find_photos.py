@@ -44,7 +44,7 @@ if __name__ == "__main__":
     save(
         "accuracy-photos",
         "Frames as photos",
-        f"Unedited frames of the editor's benchmark's references, saved as JPEG. Placed is within {TOLERANCE} s.",
+        f"Unedited frames of real clips, saved as JPEG. Placed is within {TOLERANCE} s.",
         "python -m benchmarks.accuracy.find_photos C8/references C8/descriptors/16/references --seed 8",
         [Table(["Photos", "Found", "Placed"], [list(measure(args.videos, args.db, args.seed).values())])],
     )
