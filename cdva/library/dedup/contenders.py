@@ -15,6 +15,8 @@ LEAST_SECONDS = 0.1
 LEAST_FRAMES = 0.1
 LEAST_QUALITY = 0.015
 FRAMES_WEIGHT = 0.5
+# In a picture with little detail, a small copy's coding noise passes for some. An upscale loses by far more.
+LEAST_DETAIL_OF_THE_SMALLER = 0.25
 # A descriptor's own estimate of detail is rough, so without the sources it takes this ratio.
 LEAST_STATED_DETAIL = 1.5
 
@@ -89,13 +91,16 @@ def _rules(ours: Contender, theirs: Contender, bout: Bout) -> Iterator[tuple[flo
     yield a.hdr - b.hdr, "the one with high dynamic range"
     yield b.palette - a.palette, "the one in full colour, and not with a palette"
     frames = FRAMES_WEIGHT * lead.frames * (abs(lead.frames) > LEAST_FRAMES)
-    quality = lead.detail + frames
+    one, other = ours.trailer.source, theirs.trailer.source
+    pixels = one.width * one.height - other.width * other.height
+    detail = lead.detail * (lead.detail * pixels >= 0 or abs(lead.detail) > LEAST_DETAIL_OF_THE_SMALLER)
+    quality = detail + frames
     sizes = " against ".join(f"{c.trailer.source.width}x{c.trailer.source.height}" for c in (ours, theirs))
     rates = " against ".join(f"{float(facts.frame_rate):.4g}" for facts in (a, b))
     yield (
         quality * (abs(quality) > LEAST_QUALITY),
         f"the one with the most frames, {rates} a second"
-        if frames > lead.detail
+        if frames > detail
         else f"the one with the most real detail, at {sizes}",
     )
     yield a.bit_depth - b.bit_depth, f"the one with the most depth, {a.bit_depth} bits against {b.bit_depth}"
@@ -103,8 +108,7 @@ def _rules(ours: Contender, theirs: Contender, bout: Bout) -> Iterator[tuple[flo
     yield channels[0] - channels[1], "the one with the most channels of sound"
     yield bool(a.timecode) - bool(b.timecode), "the one with a timecode"
     unsure = "as nothing tells which is nearer the original"
-    one, other = ours.trailer.source, theirs.trailer.source
-    yield one.width * one.height - other.width * other.height, f"just the largest picture, {unsure}: {sizes}"
+    yield pixels, f"just the largest picture, {unsure}: {sizes}"
     yield one.size - other.size, f"just the largest file, {unsure}: {one.size:,} bytes against {other.size:,}"
     yield 1 if ours.name < theirs.name else -1, f"just one of equals, {unsure}"
 
