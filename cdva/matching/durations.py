@@ -21,7 +21,7 @@ class Durations(NamedTuple):
     same_place: float = 0.8
 
     # Aligning. Keyframes of a copy and of its source are at most about this far apart.
-    lock_reach: float = 1.3
+    registration_reach: float = 1.3
     # The query on either side of a seed that chooses the speed, and that is aligned at once.
     aim_reach: float = 1.7
     window_reach: float = 4.0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdva.matching.align.follow import follow
-from cdva.matching.align.lock import lock
+from cdva.matching.align.registration import register
 from cdva.matching.decide.classifier import Classifier
 from cdva.matching.decide.verdict import Verdict, judge
 from cdva.matching.durations import SECONDS
@@ -24,14 +24,14 @@ from cdva.matching.propose.shots import spaced
 from cdva.matching.video import PreparedVideo
 from cdva.matching.weigh.evidence import weigh
 
-# In each shot, so many seeds of each kind may fail to lock.
-FAILED_LOCKS = 4
-# After so many paths in a shot were no match, a seed must lock better than all of them, and then none may.
+# In each shot, so many seeds of each kind may fail to register.
+FAILED_SEEDS = 4
+# After so many paths in a shot were no match, a seed must fit better than all of them, and then none may.
 FAILED_PATHS, MOST_FAILED_PATHS = 2, 4
-BETTER_LOCK = 0.02
+BETTER_FIT = 0.02
 # Where a path agrees this well, match or not, the pictures are no crop or inset of each other.
 SAME_VIEW = 0.8
-# Where a match is known, a seed must be this strong to be tried as a repeat, and lock about as well.
+# Where a match is known, a seed must be this strong to be tried as a repeat, and register about as well.
 REPEAT_STRENGTH = 0.55
 REPEAT_MARGIN = 0.1
 # Warps are the same if they take no corner this much of the frame apart.
@@ -94,23 +94,23 @@ class _Pair:
 
     def _try(self, seeds: Iterable[Seed]) -> None:
         query, reference = self._query, self._reference
-        failed_locks: Counter[tuple] = Counter()
+        failed_seeds: Counter[tuple] = Counter()
         for seed in sorted(seeds, key=lambda seed: -seed.strength):
             place = query.shots[seed.picture], query.pictures.times[seed.picture] // SECONDS.tries
             failed_paths, explained = self._failed_paths[place], self._explained[seed.picture]
-            is_spent = failed_locks[place] >= FAILED_LOCKS or len(failed_paths) >= MOST_FAILED_PATHS
+            is_spent = failed_seeds[place] >= FAILED_SEEDS or len(failed_paths) >= MOST_FAILED_PATHS
             if is_spent or (explained and seed.strength < REPEAT_STRENGTH) or self._is_known(seed):
                 continue
-            least = max(failed_paths) + BETTER_LOCK if len(failed_paths) >= FAILED_PATHS else 0
-            locked = lock(query.pictures, reference.pictures, seed)
+            least = max(failed_paths) + BETTER_FIT if len(failed_paths) >= FAILED_PATHS else 0
+            registered = register(query.pictures, reference.pictures, seed)
             if (
-                not locked
-                or locked.strength < max(least, explained - REPEAT_MARGIN)
-                or self._is_known(locked)
+                not registered
+                or registered.strength < max(least, explained - REPEAT_MARGIN)
+                or self._is_known(registered)
             ):
-                failed_locks[place] += 1
-            elif not self._follow(locked):
-                failed_paths.append(locked.strength)
+                failed_seeds[place] += 1
+            elif not self._follow(registered):
+                failed_paths.append(registered.strength)
 
     def _follow(self, seed: Seed) -> bool:
         query, reference = self._query, self._reference

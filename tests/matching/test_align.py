@@ -5,7 +5,7 @@ import pytest
 from support.planted import blotches, moments, planted, take, windowed
 
 from cdva.matching.align.follow import follow
-from cdva.matching.align.lock import lock
+from cdva.matching.align.registration import register
 from cdva.matching.path import Seed
 
 TAKE = take(1)
@@ -19,7 +19,7 @@ def reference():
 
 def path_of(greys, reference, index, time, warp=ROUGHLY):
     query = planted(greys)
-    seed = lock(query.pictures, reference.pictures, Seed(1, index, time + 0.5, warp))
+    seed = register(query.pictures, reference.pictures, Seed(1, index, time + 0.5, warp))
     return follow(query.pictures, reference.pictures, query.shots, seed)
 
 
@@ -77,5 +77,5 @@ def test_a_moving_window_is_followed(kind, reference):
     assert corners[:, :2] / corners[:, 2:] == pytest.approx(windows[:, :2], abs=0.02)
 
 
-def test_a_seed_between_unrelated_pictures_does_not_lock(reference):
-    assert lock(planted([blotches(8)]).pictures, reference.pictures, Seed(1, 0, 5, np.eye(3))) is None
+def test_a_seed_between_unrelated_pictures_does_not_register(reference):
+    assert register(planted([blotches(8)]).pictures, reference.pictures, Seed(1, 0, 5, np.eye(3))) is None

@@ -1,4 +1,4 @@
-"""Following a locked seed through both videos, a window of the query at a time."""
+"""Following a registered seed through both videos, a window of the query at a time."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from cdva.matching.pictures import TrackPictures
 def follow(
     query: TrackPictures, reference: TrackPictures, shots: np.ndarray, seed: Seed, known: Sequence[Path] = ()
 ) -> Path | None:
-    """Return the path through a locked seed, unless it is known. `shots` are the query's."""
+    """Return the path through a registered seed, unless it is known. `shots` are the query's."""
     time = query.times[seed.picture]
     indices = query.between(time - SECONDS.window_reach, time + SECONDS.window_reach)
     window = Window(query, reference, shots, indices, seed, None)

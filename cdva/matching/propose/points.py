@@ -87,11 +87,11 @@ def _fit_pairs(
         elements = min(sizes[ours, 2], other_sizes[theirs, 2])
         span, other_span = (starts[ours], starts[ours + 1]), (other_starts[theirs], other_starts[theirs + 1])
         tolerance = TOLERANCE * np.hypot(sizes[ours, 0], sizes[ours, 1])
-        for hand in range(2):
-            matches = nearest_points(codes, span, other_codes, other_span, elements, hand == 1)
+        for mirrored in (False, True):
+            matches = nearest_points(codes, span, other_codes, other_span, elements, mirrored)
             if len(matches) < MIN_INLIERS:
                 continue
-            rows = _correspondences(shapes, other_shapes, matches, hand == 1)
+            rows = _correspondences(shapes, other_shapes, matches, mirrored)
             members = np.zeros(len(rows), np.bool_)
             count = _best_transform(rows, tolerance, transform, members)
             if count > inliers[pair, 0]:
@@ -101,7 +101,7 @@ def _fit_pairs(
                     parts |= members[index] << (4 * int(4 * down) + int(4 * across))
                 inliers[pair, 0], inliers[pair, 1] = count, popcount(np.uint64(parts))
                 for column in range(3):
-                    transforms[pair, 0, column] = transform[0, column] * (1 - 2 * hand)
+                    transforms[pair, 0, column] = transform[0, column] * (1 - 2 * mirrored)
                     transforms[pair, 1, column] = transform[1, column]
                 transforms[pair, 2, 2] = 1
 

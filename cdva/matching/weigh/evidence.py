@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdva.matching.align.lock import covered
+from cdva.matching.align.registration import covered
 from cdva.matching.align.warps import fit_warp, freedom_of
 from cdva.matching.durations import SECONDS
 from cdva.matching.grid import Grid, aligned, blended, grid_over, inverse, reference_around

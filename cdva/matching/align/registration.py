@@ -1,4 +1,4 @@
-"""Locking on to a seed: which of the reference's pictures the query's shows, and under what warp."""
+"""Registering a seed: which of the reference's pictures the query's shows, and under what warp."""
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from cdva.matching.textures import resample, textures
 
 CELLS = 260
 MIN_SEED_CORRELATION = 0.3
-MIN_LOCKED_CORRELATION = 0.45
+MIN_REGISTERED_CORRELATION = 0.45
 MIN_NESTING = 0.3
 # The search in one direction ends when the fit has fallen this far under the best.
 GIVE_UP = 0.12
 
 
-def lock(query: TrackPictures, reference: TrackPictures, seed: Seed) -> Seed | None:
+def register(query: TrackPictures, reference: TrackPictures, seed: Seed) -> Seed | None:
     """Return the seed moved to the best-fitting picture nearby, with their correlation as its strength.
 
     The seed's two pictures are a moment apart, so its warp includes what the camera did meanwhile.
@@ -29,7 +29,9 @@ def lock(query: TrackPictures, reference: TrackPictures, seed: Seed) -> Seed | N
     if not grid:
         return None
     time = reference.times[start]
-    first, end = reference.times.searchsorted((time - SECONDS.lock_reach, time + SECONDS.lock_reach))
+    first, end = reference.times.searchsorted(
+        (time - SECONDS.registration_reach, time + SECONDS.registration_reach)
+    )
     correlation, other, warp = _step_through(
         query.arrays,
         seed.picture,
@@ -40,7 +42,7 @@ def lock(query: TrackPictures, reference: TrackPictures, seed: Seed) -> Seed | N
         grid[1:],
         seed.warp,
     )
-    if correlation < MIN_LOCKED_CORRELATION:
+    if correlation < MIN_REGISTERED_CORRELATION:
         return None
     return Seed(correlation, seed.picture, float(reference.times[other]), warp, seed.sign)
 
