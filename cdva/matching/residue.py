@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdva.compiled import kernel
-from cdva.matching.pictures import TrackPictures
+from cdva.matching.pictures import PictureArrays, TrackPictures
 from cdva.matching.results import Corners, SharedSegment
 
 OUTSIDE = -1.0
@@ -78,7 +78,7 @@ def cell_size(pictures: TrackPictures, index: int) -> np.ndarray:
 
 def values_at(pictures: TrackPictures, indices: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return each picture's grey at these (count, 2) points of the frame, or `OUTSIDE` in its borders."""
-    return _values_at(_arrays(pictures), indices, points.reshape(-1, 1, 2))
+    return _values_at(pictures.arrays, indices, points.reshape(-1, 1, 2))
 
 
 class _Laid:
@@ -101,8 +101,8 @@ class _Laid:
     def pictures(self, every: int) -> tuple[np.ndarray, np.ndarray]:
         shape = -1, self.rows, self.columns
         return (
-            _values_at(_arrays(self._query), self.ours[::every], self.our_taps).reshape(shape),
-            _values_at(_arrays(self._reference), self.theirs[::every], self.their_taps).reshape(shape),
+            _values_at(self._query.arrays, self.ours[::every], self.our_taps).reshape(shape),
+            _values_at(self._reference.arrays, self.theirs[::every], self.their_taps).reshape(shape),
         )
 
 
@@ -126,8 +126,8 @@ def aligned_pictures(
 def residue(query: TrackPictures, reference: TrackPictures, segment: SharedSegment) -> Residue:
     laid = _Laid(query, reference, segment)
     tones, shift = _tone_curve(*laid.pictures(1 + len(laid.times) // TONE_SAMPLES))
-    ours = _arrays(query), laid.ours, laid.our_taps
-    theirs = _arrays(reference), laid.theirs, laid.their_taps
+    ours = query.arrays, laid.ours, laid.our_taps
+    theirs = reference.arrays, laid.theirs, laid.their_taps
     steps = query.steps[laid.ours] + reference.steps[laid.theirs]
     same_cells = (query.boxes[laid.ours] == reference.boxes[laid.theirs]).all(axis=1) & frames_coincide(
         segment
@@ -135,13 +135,6 @@ def residue(query: TrackPictures, reference: TrackPictures, segment: SharedSegme
     slack = np.where(same_cells, CONTRAST_SLACK, REFRAMED_CONTRAST_SLACK)
     patches = _patches(*ours, *theirs, tones, SLACK + STEP_SLACK * steps, slack, laid.columns)
     return Residue(shift, laid.times, patches / ((laid.columns, laid.rows) * 2))
-
-
-_Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-
-
-def _arrays(pictures: TrackPictures) -> _Arrays:
-    return pictures.pixels, pictures.offsets, pictures.shapes, pictures.boxes
 
 
 def _cells_spanned(pictures: TrackPictures, index: int, region: Corners) -> np.ndarray:
@@ -160,8 +153,8 @@ def _taps(region: Corners, span: np.ndarray, columns: int, rows: int) -> np.ndar
 
 
 @kernel
-def _read(pictures: _Arrays, index: int, taps: np.ndarray, out: np.ndarray) -> None:
-    pixels, offsets, shapes, boxes = pictures
+def _read(pictures: PictureArrays, index: int, taps: np.ndarray, out: np.ndarray) -> None:
+    pixels, offsets, shapes, boxes, _ = pictures
     picture, rows, columns = pixels[offsets[index] :], shapes[index, 0], shapes[index, 1]
     left, top = boxes[index, 0], boxes[index, 1]
     across, down = columns / (boxes[index, 2] - left), rows / (boxes[index, 3] - top)
@@ -181,7 +174,7 @@ def _read(pictures: _Arrays, index: int, taps: np.ndarray, out: np.ndarray) -> N
 
 
 @kernel
-def _values_at(pictures: _Arrays, indices: np.ndarray, taps: np.ndarray) -> np.ndarray:
+def _values_at(pictures: PictureArrays, indices: np.ndarray, taps: np.ndarray) -> np.ndarray:
     values = np.empty((len(indices), len(taps)), np.float32)
     for row in range(len(indices)):
         _read(pictures, indices[row], taps, values[row])
@@ -207,10 +200,10 @@ def _tone_curve(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, float
 
 @kernel
 def _patches(
-    query: _Arrays,
+    query: PictureArrays,
     ours: np.ndarray,
     our_taps: np.ndarray,
-    reference: _Arrays,
+    reference: PictureArrays,
     theirs: np.ndarray,
     their_taps: np.ndarray,
     tones: np.ndarray,
